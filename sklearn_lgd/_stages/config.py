@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._algorithms.constants import DEFAULT_CONSTANTS, Constants
+from .._algorithms.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class TrainingData:
     verified_labels: np.ndarray
     groups: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
+    votes: Votes | None = None
 
     @property
     def is_verified(self) -> np.ndarray:
