@@ -92,8 +92,12 @@ def run_trials(
     methods: Mapping[str, Method],
     store: ResultStore,
     score: Callable[..., Record] = score_result,
+    **key_fields: Any,
 ) -> list[Job]:
-    """Run the selected methods on ``cases``, one seed at a time; return the failed jobs."""
+    """Run the selected methods on ``cases``, one seed at a time; return the failed jobs.
+
+    ``key_fields`` are added to each job's key.
+    """
 
     def compute_record(method: Method, trial: Trial) -> Record:
         record: dict[str, Any] = {"device": trial.device, "threads": torch.get_num_threads()}
@@ -108,7 +112,8 @@ def run_trials(
             for name, method in methods.items():
                 filters = options.methods, trial.case.methods or ROLES
                 if all({name, method.role} & set(allowed) for allowed in filters):
-                    key = {"case": case_name, "method": name, "seed": seed}
-                    yield Job(key, partial(compute_record, method, trial), method.role != "ours")
+                    key = {"case": case_name, "method": name, "seed": seed, **key_fields}
+                    compute = partial(compute_record, method, trial)
+                    yield Job(key, compute, method.role, trial.checksums)
 
     return [] if options.report else run_jobs(generate_jobs(), store, rerun=options.rerun)

@@ -16,12 +16,16 @@ FASHION_CLASSES = (
     *("sandal", "shirt", "sneaker", "bag", "ankle boot"),
 )
 CIFAR_SHAPE = (3, 32, 32)
+FASHION_DIRECTORY = "fashion-mnist"
+CIFAR_DIRECTORIES = {10: "cifar-10-batches-bin", 100: "cifar-100-binary"}
+CIFAR10N_LABEL_FILE = "CIFAR-10_human.pt"
+CIFAR10N_FILES = (CIFAR_DIRECTORIES[10], CIFAR10N_LABEL_FILE)
 
 
 def read_fashion_mnist(data_directory: Path) -> NoisyDataset:
     """Read the four gzipped IDX files in ``data_directory/fashion-mnist``."""
     X, y, X_test, y_test = (
-        _read_idx(data_directory / "fashion-mnist" / f"{split}-{part}-ubyte.gz")
+        _read_idx(data_directory / FASHION_DIRECTORY / f"{split}-{part}-ubyte.gz")
         for split in ("train", "t10k")
         for part in ("images-idx3", "labels-idx1")
     )
@@ -35,19 +39,19 @@ def read_cifar10(data_directory: Path, labels: str | None = None) -> NoisyDatase
     ``labels`` names a set of CIFAR-10N's crowd labels in ``data_directory/CIFAR-10_human.pt``,
     such as ``"worse_label"`` or ``"random_label1"``.
     """
-    root = data_directory / "cifar-10-batches-bin"
+    root = data_directory / CIFAR_DIRECTORIES[10]
     X, y = _read_records([root / f"data_batch_{i}.bin" for i in range(1, 6)], 1)
     X_test, y_test = _read_records([root / "test_batch.bin"], 1)
     clean = given = y[:, 0]
     if labels is not None:
-        given = _read_crowd_labels(data_directory / "CIFAR-10_human.pt", labels, clean)
+        given = _read_crowd_labels(data_directory / CIFAR10N_LABEL_FILE, labels, clean)
     classes = _read_names(root / "batches.meta.txt")
     return NoisyDataset(X, given, clean, X_test, y_test[:, 0], classes)
 
 
 def read_cifar100(data_directory: Path) -> NoisyDataset:
     """Read ``data_directory/cifar-100-binary``, with the fine labels."""
-    root = data_directory / "cifar-100-binary"
+    root = data_directory / CIFAR_DIRECTORIES[100]
     X, y = _read_records([root / "train.bin"], 2)
     X_test, y_test = _read_records([root / "test.bin"], 2)
     classes = _read_names(root / "fine_label_names.txt")
@@ -56,7 +60,7 @@ def read_cifar100(data_directory: Path) -> NoisyDataset:
 
 def read_cifar100_superclasses(data_directory: Path) -> Labels:
     """Return the superclass of each fine class of CIFAR-100."""
-    _, labels = _read_records([data_directory / "cifar-100-binary" / "test.bin"], 2)
+    _, labels = _read_records([data_directory / CIFAR_DIRECTORIES[100] / "test.bin"], 2)
     _, first = np.unique(labels[:, 1], return_index=True)
     return labels[first, 0]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 from sklearn import datasets
 
 from benchmarks.common import features
+from benchmarks.common.checksums import declare_data_files
 from benchmarks.common.dataset import NoisyDataset
 from benchmarks.common.features import load_cached, standardize_columns
-from benchmarks.common.image_readers import read_cifar10
+from benchmarks.common.image_readers import CIFAR10N_FILES, FASHION_DIRECTORY, read_cifar10
 
 type Loader = Callable[[Path, int], NoisyDataset]
 #: A total count, a count for each class, or None for all samples.
@@ -28,23 +30,36 @@ def subsample_dataset(data: NoisyDataset, n_samples: SampleCount, seed: int) -> 
     return data.select_train(order[np.sort(np.concatenate(by_class))])
 
 
-def make_csv_loader(
+def create_csv_loader(
     file: str | Path,
     n_samples: SampleCount = None,
-    extract: Callable[..., NoisyDataset] = features.extract_dense_features,
+    extract: Callable[..., NoisyDataset] | None = None,
     *args: Any,
     standardize: bool = True,
 ) -> Loader:
-    """Return a loader that subsamples ``extract(data_directory / file, *args)``."""
+    """Return a loader that subsamples ``extract(data_directory / file, *args)``.
 
-    def load_csv(data_directory: Path, seed: int) -> NoisyDataset:
-        data = load_cached(extract, data_directory / file, *args)
-        data = subsample_dataset(data, n_samples, seed)
-        return standardize_columns(data) if standardize else data
-
-    return load_csv
+    ``extract`` defaults to ``extract_dense_features``.
+    """
+    loader = partial(_load_csv, Path(file), n_samples, extract, args, standardize)
+    return declare_data_files(file)(loader)
 
 
+def _load_csv(
+    file: Path,
+    n_samples: SampleCount,
+    extract: Callable[..., NoisyDataset] | None,
+    args: tuple[Any, ...],
+    standardize: bool,
+    data_directory: Path,
+    seed: int,
+) -> NoisyDataset:
+    data = load_cached(extract or features.extract_dense_features, data_directory / file, *args)
+    data = subsample_dataset(data, n_samples, seed)
+    return standardize_columns(data) if standardize else data
+
+
+@declare_data_files(FASHION_DIRECTORY)
 def load_fashion(
     n_samples: SampleCount, data_directory: Path, seed: int, offset: int = 0, target: str = ""
 ) -> NoisyDataset:
@@ -89,6 +104,7 @@ def _split_generated(X: np.ndarray, y: np.ndarray, n_samples: int) -> NoisyDatas
     return standardize_columns(data)
 
 
+@declare_data_files(*CIFAR10N_FILES)
 def load_cifar10n_features(labels: str, data_directory: Path, seed: int) -> NoisyDataset:
     """Load ResNet-18 features of the first 10,000 images, with the crowd label set ``labels``."""
     data = load_cached(features.extract_resnet_features, data_directory, read_cifar10, 10_000)
@@ -96,6 +112,7 @@ def load_cifar10n_features(labels: str, data_directory: Path, seed: int) -> Nois
     return standardize_columns(subsample_dataset(data, None, seed))
 
 
+@declare_data_files(*CIFAR10N_FILES)
 def load_cifar10n_images(n_samples: SampleCount, data_directory: Path, seed: int) -> NoisyDataset:
     """Subsample standardized images with CIFAR-10N's worst labels."""
     data = subsample_dataset(read_cifar10(data_directory, "worse_label"), n_samples, seed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from benchmarks.common import training
 from benchmarks.common.cases import Case
 from benchmarks.common.dataset import Mask, NoisyDataset
 from benchmarks.common.results import FitResult, LabelIssues, Timer
+from benchmarks.common.store import Role
 from sklearn_lgd import LGDClassifier
 
 
@@ -32,6 +33,10 @@ class Trial:
     @cached_property
     def data(self) -> NoisyDataset:
         return self.case.load_dataset(self.data_directory, self.seed)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return self.case.compute_checksums(self.data_directory)
 
     @cached_property
     def epoch_results(self) -> dict[str, FitResult]:
@@ -55,7 +60,7 @@ class Method:
     """A training procedure. Only an "oracle" may use clean labels, and only "ours" the package."""
 
     title: str
-    role: Literal["baseline", "oracle", "ours"]
+    role: Role
     fit: Callable[[Trial], FitResult]
 
 

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from filelock import Timeout
 
 from benchmarks.common.dataset import DataError
-from benchmarks.common.store import Record, ResultStore
+from benchmarks.common.store import Record, ResultStore, Role
 
 logger = logging.getLogger(__name__)
 
@@ -17,12 +18,14 @@ logger = logging.getLogger(__name__)
 class Job:
     """A record's key, and the function that computes its other fields.
 
-    ``is_baseline`` declares that the result stays valid when the package changes.
+    ``role`` determines the record's ``results_version``. A stored record is current if it has
+    the job's ``checksums``, such as ``Trial.checksums``.
     """
 
     key: Record
     compute: Callable[[], Record]
-    is_baseline: bool = False
+    role: Role = "ours"
+    checksums: Record = field(default_factory=dict)
 
 
 def run_jobs(jobs: Iterable[Job], store: ResultStore, *, rerun: bool = False) -> list[Job]:
@@ -31,11 +34,16 @@ def run_jobs(jobs: Iterable[Job], store: ResultStore, *, rerun: bool = False) ->
     An invalid or missing data file ends the run. Any other error fails only its job.
     """
     failed_jobs, stored = [], store.read_records()
-    for job in jobs:
-        key = store.get_key(job.key)
-        with suppress(Timeout), store.get_lock(key).acquire(blocking=False):
+
+    def is_current(job: Job) -> bool:
+        record = stored.get(store.get_key(job.key))
+        return not rerun and record is not None and job.checksums.items() <= record.items()
+
+    for job in filterfalse(is_current, jobs):
+        with suppress(Timeout), store.get_lock(store.get_key(job.key)).acquire(blocking=False):
             # Another process may have finished the job since the last read.
-            if not rerun and (key in stored or key in (stored := store.read_records())):
+            stored = store.read_records()
+            if is_current(job):
                 continue
             try:
                 record = {**job.key, **job.compute()}
@@ -45,6 +53,6 @@ def run_jobs(jobs: Iterable[Job], store: ResultStore, *, rerun: bool = False) ->
                 logger.exception("%s failed", job.key)
                 failed_jobs.append(job)
             else:
-                store.append_record(record, is_baseline=job.is_baseline)
+                store.append_record({**record, **job.checksums}, job.role)
                 logger.info(" ".join(f"{name}={value}" for name, value in record.items()))
     return failed_jobs

@@ -1,12 +1,13 @@
-"""Results in an append-only JSON Lines file, each with a hash of the code that produced it."""
+"""Results in an append-only JSON Lines file, each with its version and provenance."""
 
-import ast
-import hashlib
 import json
+import platform
+import subprocess
 from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 import pandas as pd
@@ -14,57 +15,59 @@ from filelock import FileLock
 
 import sklearn_lgd
 
+type Record = Mapping[str, Any]
+type Role = Literal["ours", "baseline", "oracle"]
+
+#: The ``results_version`` of the package's methods. Increment it when their outputs change.
+RESULTS_VERSION = 2
+#: The ``results_version`` of the baselines and oracles, which do not depend on the package.
+REFERENCE_VERSION = 0
 RESULTS_DIRECTORY = Path(__file__).parents[1] / "results"
 LOCK_DIRECTORY = Path(__file__).parents[2] / ".cache" / "benchmarks" / "locks"
-#: Modules and subpackages that no benchmark executes.
-UNHASHED_MODULES = {"_displays", "theory.py", "migration.py"}
-_DOCUMENTED_NODES = (ast.Module, ast.ClassDef, ast.FunctionDef)
-type Record = Mapping[str, Any]
 
 
 @cache
-def compute_code_hash(package: Path = Path(sklearn_lgd.__file__).parent) -> str:
-    """Hash the syntax trees in ``package``, ignoring docstrings, comments and formatting."""
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        if UNHASHED_MODULES.isdisjoint(path.relative_to(package).parts):
-            tree = ast.parse(path.read_bytes())
-            for node in ast.walk(tree):
-                if isinstance(node, _DOCUMENTED_NODES) and ast.get_docstring(node) is not None:
-                    del node.body[0]
-            digest.update(ast.unparse(tree).encode())
-    return digest.hexdigest()[:12]
+def get_provenance() -> dict[str, str]:
+    """Return the imported package's commit, and the versions of Python and of the libraries."""
+    command, directory = ["git", "describe", "--always", "--dirty"], sklearn_lgd.__path__[0]
+    commit = subprocess.run(command, cwd=directory, capture_output=True, text=True).stdout.strip()
+    libraries = {name: version(name) for name in ("torch", "skorch", "scikit-learn", "cleanlab")}
+    return {"commit": commit, "python": platform.python_version(), **libraries}
 
 
 class ResultStore:
     """Records identified by the fields in ``key``. Several processes can share one file.
 
-    A record is current if it is a baseline's, or if its ``code_hash`` is that of the imported
-    package. Other records are never returned, so their jobs run again.
+    Of the package's methods, only the records with ``results_version`` are returned.
     """
 
-    def __init__(self, path: Path, key: Sequence[str] = ("case", "method", "seed")):
-        self.path, self.key = path, tuple(key)
-        self.code_hash = compute_code_hash()
+    def __init__(
+        self,
+        path: Path,
+        key: Sequence[str] = ("case", "method", "seed"),
+        results_version: int = RESULTS_VERSION,
+    ):
+        self.path, self.key, self.results_version = path, tuple(key), results_version
 
-    def append_record(self, record: Record, *, is_baseline: bool = False) -> None:
-        line = json.dumps({**record, "is_baseline": is_baseline, "code_hash": self.code_hash})
+    def append_record(self, record: Record, role: Role = "ours") -> None:
+        results_version = self.results_version if role == "ours" else REFERENCE_VERSION
+        metadata = {"results_version": results_version, "provenance": get_provenance()}
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.get_lock("file"), self.path.open("a", encoding="utf-8") as file:
-            file.write(line + "\n")
+            file.write(json.dumps({**record, **metadata}) + "\n")
 
     def read_records(self) -> dict[tuple[Any, ...], Record]:
-        """Return the latest current record of each key."""
+        """Return the latest record of each key."""
         with self.get_lock("file"):
             lines = self.path.read_bytes().splitlines() if self.path.exists() else []
         return {
             self.get_key(record): record
             for record in map(json.loads, lines)
-            if record.get("is_baseline") or record.get("code_hash") == self.code_hash
+            if record.get("results_version") in (REFERENCE_VERSION, self.results_version)
         }
 
     def read_frame(self) -> pd.DataFrame:
-        """Return the current records, one a row."""
+        """Return the latest records, one a row."""
         records = list(self.read_records().values())
         return pd.DataFrame(records, columns=None if records else self.key)
 

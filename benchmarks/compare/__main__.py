@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common.cases import CASES, Case
 from benchmarks.common.command import build_parser, report_errors, run_trials, select_cases
-from benchmarks.common.loaders import make_csv_loader
+from benchmarks.common.loaders import create_csv_loader
 from benchmarks.common.methods import METHODS
 from benchmarks.common.store import ResultStore
 from benchmarks.common.tables import build_method_table, format_table, print_tables
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         for path in options.csv:
             # The checksum keeps an edited file from reusing its previous results.
             name = f"{path.name}@{zlib.crc32(path.read_bytes()):08x}"
-            cases[name] = Case("real", make_csv_loader(path.resolve()))
+            cases[name] = Case("real", create_csv_loader(path.resolve()))
         store = ResultStore(options.results or RESULTS_PATH)
         failed_jobs += run_trials(options, cases, METHODS, store)
         metrics = ("accuracy", "balanced_accuracy", "log_loss", "ece", "f1", "seconds")

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.common.methods import METHODS
-from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
+from benchmarks.common.store import RESULTS_DIRECTORY, RESULTS_VERSION, ResultStore
 from benchmarks.common.tables import DOCS_DIRECTORY, format_table, print_tables, write_tables
 from benchmarks.compare.summary import compute_gain, select_groups, summarize_cases
 from benchmarks.compare.targets import check_targets
@@ -91,12 +91,18 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("tables", nargs="*", help="print only these, such as: targets no-harm")
     parser.add_argument("--results", type=Path, help="another JSON Lines file than the project's")
     parser.add_argument("--out", type=Path, dest="output_directory", help="write all tables there")
+    parser.add_argument(
+        "--results-version",
+        type=int,
+        default=RESULTS_VERSION,
+        help="report an earlier version of the package's results; docs/ is then not updated",
+    )
     options = parser.parse_args(argv)
-    store = ResultStore(options.results or RESULTS_PATH)
+    store = ResultStore(options.results or RESULTS_PATH, results_version=options.results_version)
     if (summary := summarize_cases(store.read_frame())).empty:
         parser.error(
-            f"{store.path} has no result of the method 'default' with code_hash="
-            f"{store.code_hash}. Run python -m benchmarks.compare --methods default."
+            f"{store.path} has no result of the method 'default' with results_version="
+            f"{store.results_version}. Run python -m benchmarks.compare --methods default."
         )
     tables = build_tables(summary)
     if unknown := set(options.tables) - set(tables):
@@ -104,7 +110,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     print_tables({name: tables[name] for name in options.tables or tables})
     if options.output_directory:
         write_tables(tables, options.output_directory)
-    elif not options.results:
+    elif not options.results and options.results_version == RESULTS_VERSION:
         write_tables({name: tables[name] for name in MANUAL_TABLES}, DOCS_DIRECTORY / "tables")
         for name, plot in {"accuracy-gains": plot_gains, "label-issues": plot_label_issues}.items():
             plot(summary).savefig(DOCS_DIRECTORY / "images" / f"{name}.png", dpi=100)

@@ -8,10 +8,11 @@ import numpy as np
 lazy from transformers import AutoTokenizer
 
 from benchmarks.common.cases import Case
+from benchmarks.common.checksums import declare_data_files
 from benchmarks.common.csv_reader import read_csv
 from benchmarks.common.dataset import NoisyDataset
-from benchmarks.common.image_readers import read_cifar10
-from benchmarks.common.loaders import SampleCount, subsample_dataset
+from benchmarks.common.image_readers import CIFAR10N_FILES, read_cifar10
+from benchmarks.common.loaders import Loader, SampleCount, subsample_dataset
 from benchmarks.common.pretrained import SENTENCE_ENCODER
 from benchmarks.deep import models
 from benchmarks.deep.augmentation import STRONG_AUGMENTATION, WEAK_AUGMENTATION, Augmentation
@@ -24,6 +25,7 @@ class DeepCase(Case):
     augmentation: Augmentation | None = None
 
 
+@declare_data_files(*CIFAR10N_FILES)
 def load_images(
     n_samples: SampleCount, n_test_samples: int | None, data_directory: Path, seed: int
 ) -> NoisyDataset:
@@ -39,6 +41,10 @@ def load_token_ids(file: str, length: int, data_directory: Path, seed: int) -> N
     tokenizer = AutoTokenizer.from_pretrained(SENTENCE_ENCODER)
     options = {"max_length": length, "padding": "max_length", "truncation": True}
     return data.map_features(lambda X: np.array(tokenizer(list(X), **options)["input_ids"]))
+
+
+def create_token_loader(file: str, length: int) -> Loader:
+    return declare_data_files(file)(partial(load_token_ids, file, length))
 
 
 _make_case = partial(DeepCase, "real", seeds=(0,))
@@ -64,8 +70,8 @@ PRESETS = {
             build_net=partial(models.build_fine_tuning_net, models.PretrainedResNet, lr=1e-3),
             augmentation=WEAK_AUGMENTATION,
         ),
-        "agnews-transformer": _make_text_case(partial(load_token_ids, "agnews.csv.gz", 32)),
-        "trec-transformer": _make_text_case(partial(load_token_ids, "trec.csv.gz", 16)),
+        "agnews-transformer": _make_text_case(create_token_loader("agnews.csv.gz", 32)),
+        "trec-transformer": _make_text_case(create_token_loader("trec.csv.gz", 16)),
     },
     "gpu": {
         "cifar10n-resnet18": _make_case(

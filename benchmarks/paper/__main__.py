@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         failed_jobs += run_jobs(jobs, store)
         stored, keys = store.read_records(), [store.get_key(job.key) for job in jobs]
         # Jobs that failed, or that another process holds, leave the report incomplete.
-        if stored.keys() >= set(keys):
+        if not failed_jobs and stored.keys() >= set(keys):
             records = [stored[key] for key in keys]
             print_tables(tables := {stem: experiment.build_table(records)})
             write_tables(tables, directory or DOCS_DIRECTORY / "tables")

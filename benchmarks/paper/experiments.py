@@ -31,8 +31,8 @@ class Experiment:
 
 def _make_presets(paper: Any = None, small: Any = None, **shared: Any) -> dict[str, Preset]:
     """Override the two CIFAR-10 presets with ``shared``, and each with its own fields."""
-    full = Preset(partial(pools.load_cifar, 10, None), models.build_preact_net, 45_000, 120, 35)
-    reduced = Preset(partial(pools.load_cifar, 10, 10_000), models.build_small_net, 5000, 30, 3)
+    full = Preset(pools.create_cifar_loader(10, None), models.build_preact_net, 45_000, 120, 35)
+    reduced = Preset(pools.create_cifar_loader(10, 10_000), models.build_small_net, 5000, 30, 3)
     return {
         "paper": replace(full, **shared | (paper or {})),
         "small": replace(reduced, **shared | (small or {})),
@@ -46,8 +46,8 @@ _PATTERNS = _make_presets(
     {"load_pool": partial(pools.load_fashion, pooled=True), "n_samples": 7000, "max_epochs": 200},
 )
 _CIFAR100 = _make_presets(
-    {"load_pool": partial(pools.load_cifar, 100, None)},
-    {"load_pool": partial(pools.load_cifar, 100, 9000), "validation_sizes": (1000,)}
+    {"load_pool": pools.create_cifar_loader(100, None)},
+    {"load_pool": pools.create_cifar_loader(100, 9000), "validation_sizes": (1000,)}
     | {"n_samples": 8000, "n_runs": 2},
     noises=tuple(TABLE_6),
     losses=LOSSES,

@@ -15,7 +15,7 @@ from benchmarks.common import training
 from benchmarks.common.dataset import NoisyDataset
 from benchmarks.common.results import Timer
 from benchmarks.common.runner import Job
-from benchmarks.common.store import Record
+from benchmarks.common.store import Record, Role
 from benchmarks.paper.settings import Settings
 from sklearn_lgd import LGDClassifier
 from sklearn_lgd.losses import GeneralizedCrossEntropy
@@ -60,7 +60,8 @@ def generate_fit_jobs(settings: Settings, record_curves: bool = False) -> Iterat
         for beta in preset.betas if method in LGD_METHODS else [0.0]:
             key = FitKey(noise, loss, method, beta, seed)
             compute = partial(run_fit, settings, key, record_curves)
-            yield Job(key._asdict(), compute, is_baseline=method not in LGD_METHODS)
+            role: Role = "ours" if method in LGD_METHODS else "baseline"
+            yield Job(key._asdict(), compute, role, settings.checksums)
 
 
 def run_fit(settings: Settings, key: FitKey, record_curves: bool = False) -> Record:

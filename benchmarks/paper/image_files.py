@@ -10,8 +10,10 @@ from skorch.helper import SliceDataset
 from torch.utils.data import Dataset
 
 from benchmarks.common import features
+from benchmarks.common.checksums import declare_data_files
 from benchmarks.common.csv_reader import read_csv
 from benchmarks.common.dataset import DataError, NoisyDataset
+from benchmarks.common.image_readers import CIFAR10N_FILES
 from benchmarks.paper.pools import Pool, load_cifar10n
 
 
@@ -37,6 +39,7 @@ class ImageFiles(Dataset[tuple[np.ndarray]]):
         return (np.array(square).transpose(2, 0, 1),)
 
 
+@declare_data_files("images.csv")
 def load_image_list(directory: Path, size: int = 224) -> Pool:
     """Read ``directory/images.csv``. Test samples with ``validation=1`` are the validation set."""
     data = read_csv(path := directory / "images.csv")
@@ -65,6 +68,7 @@ def write_image_list(data: NoisyDataset, directory: Path, n_validation: int) -> 
     )
 
 
+@declare_data_files(*CIFAR10N_FILES)
 def load_cifar10n_files(data_directory: Path) -> Pool:
     """Write the first CIFAR-10N images to the cache as files, and load them from their list."""
     data = load_cifar10n(data_directory).data.select_train(slice(1000)).select_test(slice(700))

@@ -24,7 +24,8 @@ PATTERN_CYCLE = ["clean"] * 2 + ["shifted"] + ["random"] * 4
 def generate_pattern_jobs(settings: Settings) -> Iterator[Job]:
     for seed in range(settings.preset.n_runs):
         key = FitKey("patterns", "cross-entropy", "plain", 0.0, seed)
-        yield Job(key._asdict(), partial(_run_patterns, settings, seed), is_baseline=True)
+        compute = partial(_run_patterns, settings, seed)
+        yield Job(key._asdict(), compute, "baseline", settings.checksums)
 
 
 def mix_patterns(settings: Settings, seed: int) -> tuple[NoisyDataset, dict[str, NoisyDataset]]:

@@ -1,11 +1,14 @@
 """The data sets from which the runs of an experiment sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import features, image_readers
+from benchmarks.common.checksums import declare_data_files
 from benchmarks.common.dataset import Labels, NoisyDataset
 from benchmarks.common.features import load_cached, standardize_columns
 
@@ -22,12 +25,14 @@ class Pool:
     validation: NoisyDataset | None = None
 
 
+@declare_data_files(image_readers.FASHION_DIRECTORY)
 def load_fashion(data_directory: Path, pooled: bool = False) -> Pool:
     if not pooled:
         return Pool(image_readers.read_fashion_mnist(data_directory))
     return Pool(standardize_columns(load_cached(features.extract_pooled_fashion, data_directory)))
 
 
+@declare_data_files(*image_readers.CIFAR10N_FILES)
 def load_cifar10n(data_directory: Path) -> Pool:
     return Pool(image_readers.read_cifar10(data_directory, "worse_label"))
 
@@ -42,6 +47,11 @@ def load_cifar(n_classes: int, n_embedded: int | None, data_directory: Path) -> 
         return Pool(read_images(data_directory), mapping)
     data = load_cached(features.extract_resnet_features, data_directory, read_images, n_embedded)
     return Pool(standardize_columns(data), mapping)
+
+
+def create_cifar_loader(n_classes: int, n_embedded: int | None) -> Callable[[Path], Pool]:
+    loader = partial(load_cifar, n_classes, n_embedded)
+    return declare_data_files(image_readers.CIFAR_DIRECTORIES[n_classes])(loader)
 
 
 def cycle_superclasses(superclasses: Labels) -> dict[int, int]:

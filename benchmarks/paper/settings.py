@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from skorch import NeuralNetClassifier
 
+from benchmarks.common.checksums import compute_checksums
 from benchmarks.common.dataset import NoisyDataset
 from benchmarks.common.loaders import subsample_dataset
 from benchmarks.common.noise import inject_noise
@@ -54,6 +55,14 @@ class Settings:
     @cached_property
     def pool(self) -> Pool:
         return self.preset.load_pool(self.data_directory)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """The checksums of the data files and of the preset's fields that are not in a key."""
+        preset = self.preset
+        sizes = preset.n_samples, preset.n_test_samples, preset.validation_sizes
+        settings = sizes, preset.max_epochs, preset.batch_size
+        return compute_checksums(self.data_directory, preset.load_pool, preset.build_net, *settings)
 
     def sample_datasets(self, noise: str, seed: int) -> tuple[NoisyDataset, NoisyDataset]:
         """Return a noisy training set, and a disjoint validation set with clean labels."""

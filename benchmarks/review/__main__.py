@@ -48,7 +48,7 @@ def generate_jobs(experiment: str, options: argparse.Namespace) -> Iterator[Job]
 
 
 def is_selected(job: Job, methods: Sequence[str]) -> bool:
-    return job.key["method"] in methods or ("baseline" if job.is_baseline else "ours") in methods
+    return job.key["method"] in methods or job.role in methods
 
 
 def main(argv: Sequence[str] | None = None) -> None:

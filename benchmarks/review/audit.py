@@ -16,7 +16,7 @@ from benchmarks.common.dataset import Labels, Mask
 from benchmarks.common.methods import Trial
 from benchmarks.common.results import Timer
 from benchmarks.common.runner import Job
-from benchmarks.common.store import Record
+from benchmarks.common.store import Record, Role
 from sklearn_lgd import audit_labels
 
 TIMING_CASE = "million-samples"
@@ -40,6 +40,7 @@ def audit_with_lgd(y: Labels, probabilities: np.ndarray) -> tuple[Mask, np.ndarr
 
 
 METHODS = {"cleanlab": audit_with_cleanlab, "audit_labels": audit_with_lgd}
+ROLES: dict[str, Role] = {"cleanlab": "baseline", "audit_labels": "ours"}
 
 
 def score_audit(method: str, y: Labels, y_clean: Labels, probabilities: np.ndarray) -> Record:
@@ -64,7 +65,7 @@ def generate_jobs(case: str, trial: Trial, models: list[str]) -> Iterator[Job]:
     for model in models:
         for method in METHODS:
             key = {"case": case, "method": method, "variant": model, "seed": trial.seed}
-            yield Job(key, partial(compute_record, method, model), method == "cleanlab")
+            yield Job(key, partial(compute_record, method, model), ROLES[method], trial.checksums)
 
 
 def generate_timing_jobs(seed: int, n_samples: int = 1_000_000) -> Iterator[Job]:
@@ -82,4 +83,4 @@ def generate_timing_jobs(seed: int, n_samples: int = 1_000_000) -> Iterator[Job]
 
     for method in METHODS:
         key = {"case": TIMING_CASE, "method": method, "variant": "simulated", "seed": seed}
-        yield Job(key, partial(compute_record, method), method == "cleanlab")
+        yield Job(key, partial(compute_record, method), ROLES[method])

@@ -11,7 +11,7 @@ from benchmarks.common.dataset import Mask, NoisyDataset
 from benchmarks.common.methods import Trial, fit_and_predict, fit_cleanlab, get_label_issues
 from benchmarks.common.results import FitResult, LabelIssues, Timer, score_result
 from benchmarks.common.runner import Job
-from benchmarks.common.store import Record
+from benchmarks.common.store import Record, Role
 from sklearn_lgd import LGDClassifier
 
 #: Each strategy's fraction of the budget that goes to the lowest quality, and its round count.
@@ -65,7 +65,7 @@ class ReviewMethod:
     """A way to train with the clean labels of the samples in a mask."""
 
     title: str
-    is_baseline: bool
+    role: Role
     fit: Callable[[ReviewTrial, Mask], FitResult]
 
 
@@ -127,11 +127,11 @@ def fit_fine_tuning(review: ReviewTrial, is_reviewed: Mask) -> FitResult:
 
 
 METHODS = {
-    "early-stopping": ReviewMethod("Early stopping", True, fit_corrected_early_stopping),
-    "fine-tuning": ReviewMethod("Fine-tuning", True, fit_fine_tuning),
-    "cleanlab": ReviewMethod("cleanlab", True, fit_corrected_cleanlab),
-    "trusted": ReviewMethod("trusted", False, fit_trusted),
-    "verified": ReviewMethod("verified_labels", False, fit_verified),
+    "early-stopping": ReviewMethod("Early stopping", "baseline", fit_corrected_early_stopping),
+    "fine-tuning": ReviewMethod("Fine-tuning", "baseline", fit_fine_tuning),
+    "cleanlab": ReviewMethod("cleanlab", "baseline", fit_corrected_cleanlab),
+    "trusted": ReviewMethod("trusted", "ours", fit_trusted),
+    "verified": ReviewMethod("verified_labels", "ours", fit_verified),
 }
 
 
@@ -153,4 +153,5 @@ def generate_jobs(
                     "variant": f"{strategy}-{budget}",
                     "seed": trial.seed,
                 }
-                yield Job(key, partial(compute_record, name, strategy, budget), method.is_baseline)
+                compute = partial(compute_record, name, strategy, budget)
+                yield Job(key, compute, method.role, trial.checksums)

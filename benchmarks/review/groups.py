@@ -15,7 +15,7 @@ from benchmarks.common.loaders import load_digits, load_fashion
 from benchmarks.common.methods import Trial, get_label_issues
 from benchmarks.common.noise import inject_noise
 from benchmarks.common.runner import Job
-from benchmarks.common.store import Record
+from benchmarks.common.store import Record, Role
 from sklearn_lgd import LGDClassifier
 
 GROUP_SIZE = 5
@@ -69,4 +69,5 @@ def generate_jobs(case: str, trial: Trial) -> Iterator[Job]:
 
     for method in METHODS:
         key = {"case": case, "method": method, "variant": "groups", "seed": trial.seed}
-        yield Job(key, partial(compute_record, method), method == "cleanlab")
+        role: Role = "baseline" if method == "cleanlab" else "ours"
+        yield Job(key, partial(compute_record, method), role, trial.checksums)

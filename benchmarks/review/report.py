@@ -87,7 +87,7 @@ def plot_budgets(records: pd.DataFrame, cases: list[str], path: Path) -> None:
     """Plot the means over ``cases``, on the seeds where every plotted point has a result."""
     reviews = select_reviews(records[records.case.isin(cases)])
     lines = [("verified", strategy) for strategy in _STRATEGY_TITLES]
-    lines += [(name, "random") for name, method in budget.METHODS.items() if method.is_baseline]
+    lines += [(name, "random") for name, method in budget.METHODS.items() if method.role != "ours"]
     variants = [(name, f"{s}-{b}") for name, s in lines for b in budget.BUDGETS if b]
     variants += sorted({(name, "none-0") for name, _ in lines})
     reviews = reviews[reviews.set_index(["method", "variant"]).index.isin(variants)]
@@ -103,7 +103,7 @@ def plot_budgets(records: pd.DataFrame, cases: list[str], path: Path) -> None:
             method = budget.METHODS[name]
             values = [means[name, f"{strategy if b else 'none'}-{b}"] for b in budget.BUDGETS]
             label = f"{method.title}, {_STRATEGY_TITLES[strategy].lower()}"
-            style = ".--" if method.is_baseline else "o-"
+            style = "o-" if method.role == "ours" else ".--"
             axes.plot(budget.BUDGETS, values, style, label=label)
         axes.set(xlabel="Verified labels", title=f"{title} (%)")
         axes.grid(alpha=0.3)

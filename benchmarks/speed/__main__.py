@@ -8,7 +8,6 @@ import platform
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,9 +51,7 @@ def compute_record(measure: Callable[[Settings], Any], settings: Settings) -> Re
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         result = measure(settings)
         record = result if isinstance(result, dict) else {"comparisons": list(result)}
-    machine = {name: version(name) for name in ("torch", "skorch", "cleanlab", "numpy")}
-    machine |= {"python": platform.python_version(), "platform": platform.platform()}
-    return {**record, "threads": torch.get_num_threads(), "machine": machine}
+    return {**record, "threads": torch.get_num_threads(), "platform": platform.platform()}
 
 
 def build_tables(records: Sequence[Record]) -> dict[str, pd.DataFrame]:

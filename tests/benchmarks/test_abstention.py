@@ -11,7 +11,7 @@ from benchmarks.abstention.methods import METHODS, SelfPacedLoss
 from benchmarks.abstention.metrics import AbstentionResult, score_abstention
 from benchmarks.common.cases import Case
 from benchmarks.common.dataset import NoisyDataset
-from benchmarks.common.loaders import make_csv_loader
+from benchmarks.common.loaders import create_csv_loader
 from benchmarks.common.models import build_mlp_net
 from benchmarks.common.results import FitResult, LabelIssues, Timer
 from benchmarks.common.store import ResultStore
@@ -72,7 +72,7 @@ def test_metrics_match_a_worked_example():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_roles_run_separately_and_resume(blobs_csv, tmp_path, monkeypatch):
     build_net = partial(build_mlp_net, module__hidden=(16,), lr=0.05, batch_size=32, max_epochs=6)
-    clean = Case("clean", make_csv_loader(blobs_csv), build_net=build_net)
+    clean = Case("clean", create_csv_loader(blobs_csv), build_net=build_net)
     for name, case in cases.build_cases("letter", clean, cases.add_marker_column, 0).items():
         monkeypatch.setitem(cases.CASES, name, case)
     path = tmp_path / "results.jsonl"

@@ -9,7 +9,7 @@ from benchmarks.common.methods import METHODS, select_label_wave_epoch
 from benchmarks.common.models import build_mlp_net
 from benchmarks.common.pretrained import build_resnet18, preprocess_images
 from benchmarks.common.results import compute_calibration_error
-from benchmarks.common.store import ResultStore
+from benchmarks.common.store import REFERENCE_VERSION, RESULTS_VERSION, ResultStore
 from benchmarks.common.training import enable_batch_slicing, sample_validation_mask
 from benchmarks.compare.__main__ import main
 from benchmarks.compare.report import RESULTS_PATH
@@ -23,7 +23,7 @@ def test_methods_run_on_a_user_csv_and_resume(blobs_csv, tmp_path, capsys, role)
     main(arguments)
     stored, table = path.read_text(), ResultStore(path).read_frame()
     assert table.method.tolist() == [name for name in METHODS if METHODS[name].role == role]
-    assert set(table.is_baseline) == {role != "ours"}
+    assert set(table.results_version) == {RESULTS_VERSION if role == "ours" else REFERENCE_VERSION}
     assert table.accuracy.min() > 0.7
     assert table.average_precision.min() > 0.7
     assert table.true_noise_rate.max() == 0.2

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from sklearn.datasets import load_digits
 
+from benchmarks.common.checksums import declare_data_files
 from benchmarks.common.dataset import DataError, NoisyDataset
 from benchmarks.paper import __main__ as command
 from benchmarks.paper import models, tables
@@ -72,7 +73,8 @@ def test_each_experiment_reports_and_then_resumes_without_data(name, use_digits,
     assert (tmp_path / f"docs/images/{stem}.png").exists() == bool(EXPERIMENTS[name].plot_figure)
 
     presets, key = EXPERIMENTS[name].presets, stem.rsplit("-", 1)[1]
-    presets[key] = replace(presets[key], load_pool=None)
+    load_pool = declare_data_files("missing.csv")(lambda _: pytest.fail("The data was loaded."))
+    presets[key] = replace(presets[key], load_pool=load_pool)
     command.main([name, "--device", "cpu"])
     assert capsys.readouterr().out == printed
     assert (tmp_path / f"results/{stem}.jsonl").read_text() == results

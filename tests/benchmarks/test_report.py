@@ -60,10 +60,12 @@ def test_report_writes_the_manual_tables_and_plot(tmp_path, monkeypatch, capsys)
     assert re.search(r"f1 over cleanlab.* yes\n.*average_precision.* no\n", capsys.readouterr().out)
 
 
-def test_report_rejects_results_of_other_code(tmp_path, capsys):
-    store = ResultStore(tmp_path / "results.jsonl")
-    store.code_hash = "other"
-    store.append_record(make_records({"trec": {"default": [70]}})[0])
+def test_report_selects_one_results_version(tmp_path, capsys):
+    store = ResultStore(tmp_path / "results.jsonl", results_version=1)
+    for record in make_records({"trec": {"default": [71.5], "cleanlab": [60]}}):
+        store.append_record(record)
     with pytest.raises(SystemExit):
         report.main(["--results", str(store.path)])
-    assert "no result of the method 'default' with code_hash=" in capsys.readouterr().err
+    assert "no result of the method 'default' with results_version=" in capsys.readouterr().err
+    report.main(["cases", "--results", str(store.path), "--results-version", "1"])
+    assert "71.5" in capsys.readouterr().out

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from benchmarks.common.cases import CASES, Case
-from benchmarks.common.loaders import make_csv_loader
+from benchmarks.common.loaders import create_csv_loader
 from benchmarks.common.methods import Trial
 from benchmarks.common.models import build_mlp_net
 from benchmarks.common.results import FitResult, LabelIssues, Timer
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 @pytest.fixture
 def case(blobs_csv, monkeypatch):
     build_net = partial(build_mlp_net, max_epochs=6, lr=0.05, module__hidden=(8,))
-    case = Case("real", make_csv_loader(blobs_csv), build_net=build_net)
+    case = Case("real", create_csv_loader(blobs_csv), build_net=build_net)
     monkeypatch.setitem(CASES, "blobs", case)
     return case
 
@@ -73,7 +73,7 @@ def test_strategy_spends_exactly_the_budget(
         masks.append(is_reviewed.copy())
         return FitResult(None, Timer(), LabelIssues(None, np.arange(len(is_reviewed)), 0))
 
-    monkeypatch.setitem(budget.METHODS, "spy", budget.ReviewMethod("Spy", True, record_mask))
+    monkeypatch.setitem(budget.METHODS, "spy", budget.ReviewMethod("Spy", "baseline", record_mask))
     budget.ReviewTrial(Trial(case, tmp_path, 0)).run_review("spy", strategy, 30)
     assert [mask.sum() for mask in masks] == expected_counts
     assert masks[-1][:worst_count].all()

@@ -69,5 +69,5 @@ def test_quick_run_stores_positive_times(name, tmp_path, capsys):
     main(["--quick", "--results", str(path), "--only", name])
     (record,) = ResultStore(path, key=["name"]).read_records().values()
     assert min(min(comparison[2:]) for comparison in record["comparisons"]) > 0
-    assert record["machine"]["torch"] == torch.__version__.partition("+")[0]
+    assert record["provenance"]["torch"] == torch.__version__.partition("+")[0]
     assert "Speedup" in capsys.readouterr().out

@@ -3,15 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.common.runner import Job, run_jobs
-from benchmarks.common.store import ResultStore, compute_code_hash
-
-SOURCE = '''"""Module."""
-class A:
-    """Class."""
-    def f(self):
-        """F."""
-        return 1
-'''
+from benchmarks.common.store import RESULTS_VERSION, ResultStore
 
 
 @pytest.fixture
@@ -19,8 +11,8 @@ def store(tmp_path):
     return ResultStore(tmp_path / "results.jsonl", key=["seed"])
 
 
-def make_job(seed, divisor, is_baseline=False):
-    return Job({"seed": seed}, lambda: {"value": 1 / divisor}, is_baseline)
+def make_job(seed, divisor, role="ours", **checksums):
+    return Job({"seed": seed}, lambda: {"value": 1 / divisor}, role, checksums)
 
 
 def test_run_resumes_and_rerun_appends(store):
@@ -51,27 +43,25 @@ def test_concurrent_runs_compute_each_job_once(store):
     assert len(store.path.read_text().splitlines()) == len(store.read_frame()) == 30
 
 
-def test_code_change_invalidates_all_results_except_baselines(store):
-    run_jobs([make_job(0, 1, is_baseline=True), make_job(1, 1)], store)
-    store.code_hash = "changed"
-    assert store.read_frame()["seed"].tolist() == [0]
-    run_jobs([make_job(0, 2, is_baseline=True), make_job(1, 2)], store)
-    assert store.read_frame()["value"].tolist() == [1, 0.5]
+def test_new_results_version_invalidates_only_the_package_results(store):
+    run_jobs([make_job(0, 1, "baseline"), make_job(1, 1), make_job(2, 1, "oracle")], store)
+    newer = ResultStore(store.path, store.key, RESULTS_VERSION + 1)
+    assert newer.read_frame()["seed"].tolist() == [0, 2]
+    run_jobs([make_job(0, 2, "baseline"), make_job(1, 2)], newer)
+    assert newer.read_frame()["value"].tolist() == [1, 1, 0.5]
+    assert store.read_frame()["value"].tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
-    ("path", "source", "is_equal"),
+    ("checksums", "expected"),
     [
-        ("a.py", "# Comment.\nclass A:\n\n  def f(self): return (1)", True),
-        ("a.py", SOURCE.replace("F.", "Edited."), True),
-        ("_displays/b.py", "x = 1", True),
-        ("a.py", SOURCE.replace("1", "2"), False),
-        ("_stages/b.py", "x = 1", False),
+        ({"case_checksum": "a", "data_checksum": "b"}, 1),
+        ({"case_checksum": "a"}, 1),
+        ({"case_checksum": "changed", "data_checksum": "b"}, 0.5),
+        ({"case_checksum": "a", "data_checksum": "changed"}, 0.5),
     ],
 )
-def test_code_hash_depends_only_on_executed_code(tmp_path, path, source, is_equal):
-    for package, files in {"old": {"a.py": SOURCE}, "new": {"a.py": SOURCE, path: source}}.items():
-        for name, text in files.items():
-            (tmp_path / package / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / package / name).write_text(text)
-    assert (compute_code_hash(tmp_path / "old") == compute_code_hash(tmp_path / "new")) == is_equal
+def test_job_runs_again_only_if_a_checksum_differs(store, checksums, expected):
+    run_jobs([make_job(0, 1, "baseline", case_checksum="a", data_checksum="b")], store)
+    run_jobs([make_job(0, 2, "baseline", **checksums)], store)
+    assert store.read_frame()["value"].tolist() == [expected]
