@@ -13,10 +13,12 @@ if the true error rate crosses ``max_error_rate`` once as the threshold rises.
 import math
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, bdtri
 
 #: The approximate ratio between the accepted-sample counts at consecutive starting points.
 _START_RATIO = 4
+#: The rates from 0.0001 to 0.999 with three significant digits, which print exactly.
+_REPORTED_RATES = np.concat([np.arange(100, 1000) / 10**exponent for exponent in (6, 5, 4, 3)])
 
 
 def find_bounded_threshold(
@@ -26,17 +28,29 @@ def find_bounded_threshold(
     thresholds, ranks = np.unique(scores, return_inverse=True)
     accepted_counts = np.bincount(ranks).cumsum()
     error_counts = np.bincount(ranks, is_error).cumsum()
-    start_counts, significance = _plan_starts(len(scores), max_error_rate, confidence)
-    p_values = bdtr(error_counts, accepted_counts, max_error_rate)
-    passes = np.append(p_values <= significance, False)
-    for start in np.searchsorted(accepted_counts, start_counts):
-        if passes[start]:
-            return float(thresholds[start + passes[start:].argmin() - 1])
-    raise ValueError(
-        f"No threshold bounds the error rate by max_error_rate={max_error_rate} at "
-        f"confidence={confidence} with {len(scores)} samples. "
-        + _describe_remedy(accepted_counts, error_counts, max_error_rate, confidence)
-    )
+    index = _find_last_passing_index(accepted_counts, error_counts, max_error_rate, confidence)
+    if index is None:
+        raise ValueError(
+            f"No threshold bounds the error rate by max_error_rate={max_error_rate} at "
+            f"confidence={confidence} with {len(scores)} samples. "
+            + _describe_remedy(accepted_counts, error_counts, max_error_rate, confidence)
+        )
+    return float(thresholds[index])
+
+
+def _find_last_passing_index(
+    accepted_counts: np.ndarray, error_counts: np.ndarray, max_error_rate: float, confidence: float
+) -> int | None:
+    """Return the index of the highest threshold that a sequence of tests passes, if any."""
+    start_counts, significance = _plan_starts(accepted_counts[-1], max_error_rate, confidence)
+
+    def compute_passes(indices: np.ndarray | slice) -> np.ndarray:
+        return bdtr(error_counts[indices], accepted_counts[indices], max_error_rate) <= significance
+
+    starts = np.searchsorted(accepted_counts, start_counts[start_counts <= accepted_counts[-1]])
+    for start in starts[compute_passes(starts)]:
+        return int(start + np.append(compute_passes(slice(start, None)), False).argmin() - 1)
+    return None
 
 
 def _compute_min_count(max_error_rate: float, significance: float) -> int:
@@ -59,24 +73,19 @@ def _plan_starts(
 def _describe_remedy(
     accepted_counts: np.ndarray, error_counts: np.ndarray, max_error_rate: float, confidence: float
 ) -> str:
-    n_samples = int(accepted_counts[-1])
-    min_count = _compute_min_count(max_error_rate, 1 - confidence)
+    n_samples, min_count = accepted_counts[-1], _compute_min_count(max_error_rate, 1 - confidence)
+    remedy = ""
     if n_samples < min_count:
-        return f"At least {min_count} samples are needed, and more if any is misclassified."
-    # An error rate over fewer than min_count samples is too imprecise to extrapolate.
-    is_testable = accepted_counts >= min_count
-    coverages = accepted_counts[is_testable] / n_samples
-    error_rates = (error_counts / accepted_counts)[is_testable]
-    for needed_count in np.geomspace(1.1 * n_samples, 100 * n_samples, 15).astype(int):
-        counts, significance = _plan_starts(needed_count, max_error_rate, confidence)
-        rates = error_rates[np.searchsorted(coverages, counts / needed_count)]
-        if (bdtr(np.ceil(rates * counts), counts, max_error_rate) <= significance).any():
+        remedy = f"At least {min_count} samples are needed, and more if any is misclassified. "
+    # No rate passes below the lowest Clopper-Pearson bound. Above it, passing is not monotonic in
+    # the rate, because the starts depend on it, which rules out a bisection.
+    min_rate = np.fmin.reduce(bdtri(error_counts, accepted_counts, 1 - confidence), initial=1)
+    for rate in _REPORTED_RATES[max(max_error_rate, min_rate) <= _REPORTED_RATES]:
+        index = _find_last_passing_index(accepted_counts, error_counts, rate, confidence)
+        if index is not None:
             return (
-                f"At the observed error rates, about {needed_count} samples are needed. "
-                "Add samples, or raise max_error_rate."
+                f"{remedy}The lowest error rate that these samples can certify is {rate:g}, at a "
+                f"coverage of {accepted_counts[index] / n_samples:.3g}. Raise max_error_rate, or "
+                "add samples."
             )
-    return (
-        f"At least {min_count} accepted samples are needed, and the lowest error rate over that "
-        f"many or more is {error_rates.min():.3g}, so more samples are unlikely to help. "
-        "Raise max_error_rate."
-    )
+    return f"{remedy}These samples certify no error rate below 1."

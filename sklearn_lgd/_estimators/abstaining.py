@@ -6,10 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.callback import with_callbacks
-from sklearn.utils import check_consistent_length
 
 from .._algorithms import abstention
-from .._algorithms.error_bound import find_bounded_threshold
 from .._parameters import check_number
 from .._skorch.initialization import InitializedNet
 from .._stages.abstention import estimate_abstention_threshold
@@ -20,7 +18,7 @@ from .._stages.selection import run_selection
 from .._stages.splitting import sample_reverse_indices
 from .._stages.verification import run_verification
 from .base import BaseNetClassifier
-from .labels import check_labels
+from .error_rate import check_bound_parameters, find_error_rate_threshold
 
 
 class AbstainingClassifier(BaseNetClassifier):
@@ -290,12 +288,10 @@ class AbstainingClassifier(BaseNetClassifier):
         Raises
         ------
         ValueError
-            If no threshold satisfies the bound. The message says how many samples are needed,
-            and the threshold is not changed.
+            If no threshold satisfies the bound. The message gives the lowest error rate that these
+            samples can certify, and its coverage. The threshold is not changed.
         """
-        check_number("max_error_rate", max_error_rate, 0, 1, closed="neither")
-        check_number("confidence", confidence, 0, 1, closed="neither")
-        labels = check_labels(y)
+        check_bound_parameters(max_error_rate, confidence)
         class_indices, scores = self._predict(
             X,
             lambda logits, _: (
@@ -303,12 +299,8 @@ class AbstainingClassifier(BaseNetClassifier):
                 abstention.compute_abstention_scores(logits),
             ),
         )
-        check_consistent_length(scores, labels)
-        if set(self.classes_.tolist()).isdisjoint(labels.tolist()):
-            raise ValueError(f"y holds {labels[:3]}, and no label in classes_={self.classes_}.")
-        is_error = self.classes_[class_indices] != labels
-        self.abstention_threshold_ = find_bounded_threshold(
-            scores, is_error, max_error_rate, confidence
+        self.abstention_threshold_ = find_error_rate_threshold(
+            self.classes_, y, self.classes_[class_indices], scores, max_error_rate, confidence
         )
         return self
 

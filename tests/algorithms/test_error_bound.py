@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 
@@ -70,19 +70,23 @@ def test_error_states_the_exact_minimum_sample_count(max_error_rate, confidence)
         find_without_errors(needed_count - 1)
 
 
-def test_error_estimates_a_sufficient_sample_count():
-    def find_at_four_percent(n_samples):
-        scores = np.arange(n_samples)
-        return find_bounded_threshold(scores, scores % 25 == 0, 0.05, 0.95)
+@settings(max_examples=10)
+@given(st.integers(1, 2000), st.floats(0.1, 0.6), st.sampled_from([1, 3]), st.integers(0, 100))
+def test_error_states_the_lowest_certifiable_rate(n_samples, error_rate, decimals, seed):
+    rng = np.random.default_rng(seed)
+    scores = rng.random(n_samples).round(decimals)
+    is_error = (rng.random(n_samples) < error_rate * scores) | (np.arange(n_samples) % 20 == 19)
 
-    with pytest.raises(ValueError, match=r"about \d+ samples are needed") as error:
-        find_at_four_percent(200)
-    needed_count = int(re.search(r"about (\d+)", str(error.value))[1])
-    assert needed_count < 10_000
-    assert find_at_four_percent(int(1.2 * needed_count)) > needed_count
+    with pytest.raises(ValueError, match="No threshold") as error:
+        find_bounded_threshold(scores, is_error, 0.001, 0.95)
+    assume(match := re.search(r"certify is (\S+), at a coverage of (\S+)\.", str(error.value)))
+    rate, coverage = map(float, match.groups())
+    threshold = find_bounded_threshold(scores, is_error, rate, 0.95)
+    assert np.mean(scores <= threshold) == pytest.approx(coverage, rel=0.005)
+    with pytest.raises(ValueError, match=f"certify is {rate:g},"):
+        find_bounded_threshold(scores, is_error, float(f"{0.9 * rate:.3g}"), 0.95)
 
 
-def test_error_reports_an_unreachable_error_rate():
-    scores = np.arange(1000)
-    with pytest.raises(ValueError, match=r"is 0\.5, so more samples are unlikely to help"):
-        find_bounded_threshold(scores, scores % 2 == 0, 0.05, 0.95)
+def test_error_reports_that_no_rate_is_certifiable():
+    with pytest.raises(ValueError, match="certify no error rate"):
+        find_bounded_threshold(SCORES, SCORES >= 0, 0.05, 0.95)
