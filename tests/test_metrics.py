@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.model_selection import GridSearchCV
@@ -97,3 +98,25 @@ def test_search_tunes_abstention_rate_through_pipeline(cost, best_rate):
     labels, abstained = predict_or_abstain(search, X)
     total_cost = np.sum((labels != y) & ~abstained) + cost * abstained.sum()
     assert pickle.loads(pickle.dumps(search)).score(X, y) == pytest.approx(-total_cost / 400)
+
+
+@pytest.mark.filterwarnings("error:.*sample_weight")
+@pytest.mark.parametrize("enable_metadata_routing", [False, True])
+@pytest.mark.parametrize("is_multimetric", [False, True])
+def test_abstention_scorer_uses_sample_weight_of_search(enable_metadata_routing, is_multimetric):
+    X, y = make_blobs(200, cluster_std=1.5, random_state=0)
+    model = AbstainingClassifier(MLPNet(max_epochs=2), abstention_rate=0.3, random_state=0)
+    scorer, test_indices = make_abstention_scorer(0.3), np.arange(100, 200)
+    with config_context(enable_metadata_routing=enable_metadata_routing):
+        if enable_metadata_routing:
+            model.set_fit_request(sample_weight=True)
+        scoring = {"score": scorer} if is_multimetric else scorer
+        cv = [(np.arange(100), test_indices)]
+        search = GridSearchCV(model, {}, scoring=scoring, cv=cv, refit=False)
+        search.fit(X, y, sample_weight=1 + 4 * y)
+
+    model.fit(X[:100], y[:100], sample_weight=1 + 4 * y[:100])
+    repeated = test_indices.repeat(1 + 4 * y[test_indices])
+    expected_score = scorer(model, X[repeated], y[repeated])
+    assert search.cv_results_["mean_test_score"][0] == pytest.approx(expected_score)
+    assert expected_score != pytest.approx(scorer(model, X[test_indices], y[test_indices]))

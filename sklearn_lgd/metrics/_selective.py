@@ -1,10 +1,6 @@
 """Metrics for selective classification, in which a classifier may abstain."""
 
 import warnings
-from collections.abc import Callable
-from functools import partial
-from math import inf
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,17 +8,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import confusion_matrix_at_thresholds
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from ._estimators.labels import check_labels
-from ._estimators.unwrap import predict_or_abstain
-from ._parameters import check_number
-
-__all__ = [
-    "aurc",
-    "coverage",
-    "make_abstention_scorer",
-    "risk_coverage_curve",
-    "selective_accuracy",
-]
+from .._estimators.labels import check_labels
 
 
 def coverage(abstained: ArrayLike) -> float:
@@ -68,7 +54,7 @@ def selective_accuracy(y_true: ArrayLike, y_pred: ArrayLike, abstained: ArrayLik
     >>> selective_accuracy(["a", "b", "b"], ["a", "a", "a"], [False, False, True])
     0.5
     """
-    errors, is_accepted = _compute_error_mask(y_true, y_pred), _compute_acceptance_mask(abstained)
+    errors, is_accepted = compute_error_mask(y_true, y_pred), _compute_acceptance_mask(abstained)
     check_consistent_length(errors, is_accepted)
     if not is_accepted.any():
         message = "Selective accuracy is undefined because abstained is True for all samples."
@@ -139,49 +125,11 @@ def aurc(y_true: ArrayLike, y_pred: ArrayLike, abstention_score: ArrayLike) -> f
     return float(np.mean(expected_errors / sample_counts))
 
 
-def make_abstention_scorer(cost: float) -> Callable[[Any, Any, ArrayLike], float]:
-    """Make a scorer with a loss of 1 for an error and `cost` for an abstention.
-
-    Parameters
-    ----------
-    cost : float
-        The cost of an abstention, relative to an error; 0 or more. Abstention is optimal
-        for samples whose error probability exceeds it. The scorer treats its labels as
-        correct, so label noise inflates the cost of accepted samples.
-
-    Returns
-    -------
-    scorer : callable
-        For the `scoring` parameter of a search, over any model that
-        :func:`~sklearn_lgd.predict_or_abstain` accepts. It returns the negative mean
-        cost per sample, so that higher is better.
-
-    Examples
-    --------
-    >>> from sklearn.model_selection import GridSearchCV
-    >>> from sklearn_lgd import AbstainingClassifier
-    >>> from sklearn_lgd.metrics import make_abstention_scorer
-    >>> search = GridSearchCV(
-    ...     AbstainingClassifier(),
-    ...     {"abstention_rate": [0.05, 0.2, 0.5]},
-    ...     scoring=make_abstention_scorer(cost=0.3),
-    ... )
-    """
-    check_number("cost", cost, 0, inf)
-    return partial(_negative_cost, cost=cost)
-
-
-# Pickled searches refer to this function by name.
-def _negative_cost(model: Any, X: Any, y: ArrayLike, *, cost: float) -> float:
-    labels, abstained = predict_or_abstain(model, X)
-    return -float(np.where(abstained, cost, _compute_error_mask(y, labels)).mean())
-
-
 def _count_errors_by_threshold(
     y_true: ArrayLike, y_pred: ArrayLike, abstention_score: ArrayLike
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Count the samples and the errors at or below each distinct score."""
-    errors = _compute_error_mask(y_true, y_pred)
+    errors = compute_error_mask(y_true, y_pred)
     scores = column_or_1d(abstention_score, dtype=np.float64)
     check_array(scores, ensure_2d=False, input_name="abstention_score")
     check_consistent_length(errors, scores)
@@ -191,7 +139,8 @@ def _count_errors_by_threshold(
     return n_correct + n_errors, n_errors, -thresholds
 
 
-def _compute_error_mask(y_true: ArrayLike, y_pred: ArrayLike) -> NDArray[np.bool_]:
+def compute_error_mask(y_true: ArrayLike, y_pred: ArrayLike) -> NDArray[np.bool_]:
+    """Return whether each prediction differs from its label."""
     y_true, y_pred = check_labels(y_true), check_labels(y_pred)
     check_consistent_length(y_true, y_pred)
     if isinstance(y_true[0], str) != isinstance(y_pred[0], str):
