@@ -4,6 +4,7 @@ from . import losses, metrics, theory
 from ._displays.lor_curve import LoRCurveDisplay
 from ._displays.risk_coverage import RiskCoverageDisplay
 from ._estimators.abstaining import AbstainingClassifier
+from ._estimators.aggregation import aggregate_votes
 from ._estimators.cleaned import CleanedClassifier
 from ._estimators.lgd import LGDClassifier
 from ._estimators.noise_injection import NoiseInjectionClassifier
@@ -22,6 +23,7 @@ __all__ = [
     "NoiseInjectionClassifier",
     "NoiseInjector",
     "RiskCoverageDisplay",
+    "aggregate_votes",
     "audit_labels",
     "label_report",
     "losses",

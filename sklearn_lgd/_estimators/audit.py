@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from sklearn.utils import check_array, gen_batches
+from sklearn.utils import gen_batches
 
 from .._algorithms.constants import DEFAULT_CONSTANTS
 from .._algorithms.feature_scaling import compute_batch_size
@@ -15,15 +14,13 @@ from .._algorithms.noise_model import NoiseModel, Posterior, fit_noise_model
 from .._algorithms.top_k_logits import TopKLogits, select_top_k
 from .._algorithms.transition import count_anchors
 from .._algorithms.verification import apply_verified_labels
-from .labels import check_labels, encode_labels
-from .verified_labels import UNVERIFIED, encode_verified_labels
+from .audit_input import check_audit_input
+from .labels import check_labels
 
 #: An audit trains nothing, so it can favor recall more than a fit does.
 _CONSTANTS = replace(DEFAULT_CONSTANTS, net_error_weight=0.0)
 _MIN_SUBSAMPLE_SIZE = 100_000
 _SUBSAMPLE_SIZE_PER_CLASS = 5000
-#: Allows for probabilities that were rounded, or computed in half precision.
-_SUM_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +54,14 @@ def audit_probabilities(
     y: Any, probabilities: Any, classes: Any, verified_labels: Any
 ) -> LabelAudit:
     """Audit ``y`` against probabilities with a column for each of ``classes``."""
-    y_classes, y_indices = encode_labels(y)
-    classes = _resolve_classes(classes, y_classes, probabilities)
-    given_labels = _find_class_indices(y_classes, classes)[y_indices]
-    probabilities = _check_probabilities(probabilities, y, len(given_labels), len(classes))
-    verified_indices = encode_verified_labels(verified_labels, y, classes, len(given_labels))
-    is_verified = verified_indices != UNVERIFIED
+    classes, data, probabilities, _ = check_audit_input(
+        y, probabilities, classes, verified_labels=verified_labels
+    )
+    given_labels, is_verified = data.given_labels, data.is_verified
 
     posterior = _estimate_posterior(_select_candidates(probabilities, given_labels), len(classes))
     if is_verified.any():
-        posterior = apply_verified_labels(posterior, verified_indices)
+        posterior = apply_verified_labels(posterior, data.verified_labels)
     labels = classes[given_labels], classes[posterior.suggested_labels]
     return LabelAudit(
         *labels, posterior.label_quality, posterior.is_issue & ~is_verified, is_verified
@@ -104,65 +99,6 @@ def _estimate_posterior(logits: TopKLogits, class_count: int) -> Posterior:
     return model.enforce_min_noise_rate(
         Posterior(logits, probabilities, class_count, model.sample_weight)
     )
-
-
-def _resolve_classes(classes: Any, y_classes: NDArray[Any], probabilities: Any) -> NDArray[Any]:
-    """Return the class of each column of ``probabilities``."""
-    columns = list(getattr(probabilities, "columns", ()))
-    if classes is None:
-        if len(columns) != len(y_classes) or set(columns) != set(y_classes.tolist()):
-            return y_classes
-        classes = columns
-    if np.ndim(classes) != 1 or len(set(np.asarray(classes).tolist())) != len(classes):
-        raise ValueError(f"classes must be a sequence of distinct labels; got {classes!r}.")
-    names = np.asarray(classes).tolist()
-    if set(columns) == set(names) and columns not in (names, list(range(len(names)))):
-        raise ValueError(
-            f"The columns of probabilities are named {columns[:5]}, but classes is {names[:5]}. "
-            "Omit classes to use the column names."
-        )
-    return check_labels(classes)
-
-
-def _find_class_indices(y_classes: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
-    class_indices = {label: index for index, label in enumerate(classes.tolist())}
-    if unknown_labels := [label for label in y_classes.tolist() if label not in class_indices]:
-        raise ValueError(
-            f"y holds {unknown_labels[:5]}, but the model's classes are "
-            f"{np.array2string(classes, separator=', ', threshold=20)}."
-        )
-    return np.array([class_indices[label] for label in y_classes.tolist()])
-
-
-def _check_probabilities(
-    probabilities: Any, y: Any, n_samples: int, class_count: int
-) -> NDArray[np.floating]:
-    if hasattr(probabilities, "iloc") and hasattr(y, "iloc"):
-        index = probabilities.index
-        if not (index.equals(y.index) or np.array_equal(index, np.arange(len(index)))):
-            raise ValueError(
-                "probabilities and y have different indexes, but samples are matched by position. "
-                "Pass probabilities.loc[y.index]."
-            )
-    if isinstance(probabilities, torch.Tensor):
-        probabilities = probabilities.float().numpy(force=True)
-    array = check_array(
-        probabilities, dtype=[np.float64, np.float32], ensure_2d=False, input_name="probabilities"
-    )
-    if array.shape != (n_samples, class_count) or class_count < 2:
-        raise ValueError(
-            f"The probabilities have shape {array.shape}, but there are {n_samples} labels in y "
-            f"and {class_count} classes. Each of at least two classes needs a column; pass classes "
-            "if y lacks some of them."
-        )
-    sums = array @ np.ones(class_count, dtype=array.dtype)
-    if array.min() < 0 or np.abs(sums - 1).max() > _SUM_TOLERANCE:
-        raise ValueError(
-            "probabilities must be non-negative and sum to 1 for each sample; got a minimum of "
-            f"{array.min():.3g} and sums from {sums.min():.3g} to {sums.max():.3g}. Apply a "
-            "softmax to logits."
-        )
-    return np.asarray(array)
 
 
 def _select_candidates(probabilities: NDArray[np.floating], labels: NDArray[np.intp]) -> TopKLogits:

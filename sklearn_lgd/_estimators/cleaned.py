@@ -1,20 +1,26 @@
 """A classifier that trains on the samples that a detector does not flag as label issues."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.callback import with_callbacks
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
-from torch.utils.data import Dataset, Subset
 
 from .audit import audit_samples
-from .fit_params import SAMPLE_PARAMETERS, check_fit_params, qualify_fit_params
-from .labels import check_labels, encode_labels
+from .fit_params import (
+    FIT_REQUESTS,
+    SAMPLE_PARAMETERS,
+    WrapperInput,
+    check_wrapper_input,
+    find_usable_samples,
+    qualify_fit_params,
+    select_fit_arguments,
+)
+from .labels import UNLABELED, decode_labels
 from .lgd import LGDClassifier
 from .unwrap import (
     DETECTOR_CLASSES,
@@ -23,7 +29,7 @@ from .unwrap import (
     find_predictor,
     list_nested_estimators,
 )
-from .wrapper import Wrapper
+from .wrapper import Wrapper, list_components
 
 
 class CleanedClassifier(Wrapper):
@@ -63,6 +69,8 @@ class CleanedClassifier(Wrapper):
     True
     """
 
+    __metadata_request__fit: ClassVar = FIT_REQUESTS
+
     def __init__(self, estimator: Any, detector: Any = None) -> None:
         self.estimator = estimator
         self.detector = detector
@@ -75,6 +83,9 @@ class CleanedClassifier(Wrapper):
         *,
         trusted: Any = None,
         verified_labels: Any = None,
+        votes: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Fit `detector` on all samples, and `estimator` on those that it does not flag.
@@ -84,17 +95,23 @@ class CleanedClassifier(Wrapper):
         X : array-like of shape (n_samples, ...)
             Any input that both `detector` and `estimator` accept.
         y : array-like of shape (n_samples,)
-            The labels, some of which may be wrong.
+            The labels, some of which may be wrong. Unlabeled samples go to `detector`, and to
+            `estimator` only if it is a classifier of this package.
         trusted : array-like of bool of shape (n_samples,), default=None
             Samples whose labels are known to be correct. They are always kept.
         verified_labels : array-like of shape (n_samples,) or Series, default=None
             As in :meth:`LGDClassifier.fit`. These samples are always kept, and `estimator`
             is fitted on their verified labels.
+        votes : frame or array-like of shape (n_samples, n_annotators), default=None
+            As in :meth:`LGDClassifier.fit`.
+        groups : array-like of shape (n_samples,), default=None
+            As in :meth:`LGDClassifier.fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the samples in both fits.
         **fit_params : dict
             Passed to the `fit` of `estimator`, with per-sample parameters restricted to the
-            kept samples. `detector` receives `trusted`, `verified_labels`, `groups` and
-            `sample_weight`. With metadata routing enabled, each of the two receives the
-            parameters that it requests.
+            kept samples. With metadata routing enabled, `detector` and `estimator` each
+            receive the parameters that they request.
 
         Returns
         -------
@@ -102,30 +119,29 @@ class CleanedClassifier(Wrapper):
             The fitted classifier.
         """
         _check_detector(self._get_detector())
-        labels = check_labels(y)
-        params = check_fit_params(y, labels, trusted, verified_labels, fit_params)
-        detector_params, estimator_params = self._route_params(params)
+        metadata = {"trusted": trusted, "verified_labels": verified_labels, "votes": votes}
+        metadata |= {"groups": groups, "sample_weight": sample_weight}
+        fit_input = check_wrapper_input(self, X, y, metadata | fit_params)
+        classes, data = fit_input.classes, fit_input.data
+        detector_params, estimator_params = self._route_params(fit_input.params)
 
         context = self._init_callback_context(max_subtasks=2)
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
-        detector = self._fit_sub_estimator(context, "detector", X, labels, detector_params)
-        is_issue = _find_label_issues(detector, X, labels, params.get("verified_labels"))
-        if trusted is not None:
-            is_issue &= ~params["trusted"]
-        if verified_labels is not None:
-            is_verified = np.not_equal(params["verified_labels"], None)
-            is_issue &= ~is_verified
-            labels = np.where(is_verified, params["verified_labels"], labels).astype(labels.dtype)
-        kept = _compute_kept_mask(labels, is_issue)
-
-        indices = np.flatnonzero(kept)
-        estimator_params = {
-            name: _take_samples(value, indices) if _is_per_sample(name, value, len(kept)) else value
-            for name, value in estimator_params.items()
-        }
-        self.estimator_ = self._fit_sub_estimator(
-            context, "estimator", _take_samples(X, indices), labels[indices], estimator_params
+        detector = self._get_detector()
+        is_usable = find_usable_samples(detector, data.given_labels, data)
+        arguments = select_fit_arguments(
+            detector, X, data.given_labels, classes, detector_params, is_usable
         )
+        detector = self._fit_sub_estimator(context, "detector", *arguments)
+
+        labels = np.where(data.is_verified, data.verified_labels, data.given_labels)
+        is_refuted = _suggest_labels(detector, X, fit_input) != classes[data.given_labels]
+        is_refuted &= (labels != UNLABELED) & ~data.trusted & ~data.is_verified
+        kept = _compute_kept_mask(labels, is_refuted) & find_usable_samples(
+            self.estimator, labels, data
+        )
+        arguments = select_fit_arguments(self.estimator, X, labels, classes, estimator_params, kept)
+        self.estimator_ = self._fit_sub_estimator(context, "estimator", *arguments)
         self.detector_, self.kept_ = detector, kept
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
@@ -136,7 +152,9 @@ class CleanedClassifier(Wrapper):
         # Seeded, so that a seeded estimator stays reproducible once it is wrapped.
         detector = LGDClassifier(random_state=0)
         if get_config()["enable_metadata_routing"]:
-            detector.set_fit_request(**dict.fromkeys(SAMPLE_PARAMETERS, True))
+            detector.set_fit_request(
+                **dict.fromkeys(detector.get_metadata_routing().fit.requests, True)
+            )
         return detector
 
     def _get_sub_estimators(self) -> dict[str, Any]:
@@ -150,9 +168,10 @@ class CleanedClassifier(Wrapper):
         detector_params = {name: params[name] for name in SAMPLE_PARAMETERS if name in params}
         # The estimator's y already contains the verified labels.
         estimator_params = {name: params[name] for name in params.keys() - {"verified_labels"}}
+        optional = ["trusted", "votes", "groups"]
         return (
             qualify_fit_params(self._get_detector(), detector_params),
-            qualify_fit_params(self.estimator, estimator_params, optional=["trusted", "groups"]),
+            qualify_fit_params(self.estimator, estimator_params, optional),
         )
 
     def __sklearn_tags__(self) -> Tags:
@@ -162,16 +181,8 @@ class CleanedClassifier(Wrapper):
         return tags
 
 
-def _list_components(estimator: Any) -> list[Any]:
-    """List `estimator` and its nested parameters, including those of frozen estimators."""
-    components = [estimator, *estimator.get_params().values()]
-    for frozen in [component for component in components if isinstance(component, FrozenEstimator)]:
-        components += _list_components(frozen.estimator)
-    return components
-
-
 def _check_detector(detector: Any) -> None:
-    components = _list_components(detector)
+    components = list_components(detector)
     if not any(isinstance(component, DETECTOR_CLASSES) for component in components):
         raise TypeError(
             "detector must be an LGDClassifier or AbstainingClassifier, or a pipeline "
@@ -180,38 +191,19 @@ def _check_detector(detector: Any) -> None:
     check_no_resampling(components, "Resample in the pipeline of estimator, not of detector.")
 
 
-def _find_label_issues(
-    detector: Any, X: Any, labels: NDArray[Any], verified_labels: Any
-) -> NDArray[np.bool_]:
+def _suggest_labels(detector: Any, X: Any, fit_input: WrapperInput) -> NDArray[Any]:
     nested_estimators = list_nested_estimators(detector, follow_detector=True)
     if any(isinstance(estimator, FrozenEstimator) for estimator in nested_estimators):
-        # The stored label issues are those of the samples that it was fitted on.
+        # The stored results are those of the samples that it was fitted on.
         classifier, features = find_predictor(detector, X)
-        return audit_samples(classifier, features, labels, verified_labels).is_issue
-    is_issue = np.zeros(len(labels), dtype=bool)
-    is_issue[find_detector(detector).label_issue_indices_] = True
-    return is_issue
+        y = decode_labels(fit_input.data.given_labels, fit_input.classes)
+        verified_labels = fit_input.metadata.get("verified_labels")
+        return audit_samples(classifier, features, y, verified_labels).suggested_label
+    return find_detector(detector).suggested_labels_
 
 
-def _compute_kept_mask(labels: NDArray[Any], is_issue: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    _, encoded_labels = encode_labels(labels)
-    is_class_fully_flagged = np.bincount(encoded_labels, weights=~is_issue) == 0
-    return ~is_issue | is_class_fully_flagged[encoded_labels]
-
-
-def _is_per_sample(name: str, value: Any, n_samples: int) -> bool:
-    # Validation data, such as X_val, can have as many samples as X.
-    if name.endswith("_val"):
-        return False
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return tuple(shape[:1]) == (n_samples,)
-
-
-def _take_samples(X: Any, indices: NDArray[np.intp]) -> Any:
-    # skorch's SliceDict has a shape and slices itself; a plain dict does neither.
-    if isinstance(X, Mapping) and not hasattr(X, "shape"):
-        return {name: _take_samples(column, indices) for name, column in X.items()}
-    if isinstance(X, Dataset):
-        return Subset(X, indices.tolist())
-    # Despite its underscore, this is in scikit-learn's public API reference.
-    return _safe_indexing(indexable(X)[0], indices)
+def _compute_kept_mask(
+    labels: NDArray[np.int64], is_refuted: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Return the samples that are not refuted, and all those of a class that has no others."""
+    return ~is_refuted | ~np.isin(labels, labels[~is_refuted])

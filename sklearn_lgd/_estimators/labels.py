@@ -1,112 +1,127 @@
-"""Validate and encode class labels, and the parameters that are aligned with them."""
+"""Validate class labels, and convert them to and from class indices."""
 
-from numbers import Real
-from types import NoneType
+import warnings
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.preprocessing import LabelEncoder
-from sklearn.utils import column_or_1d
+from sklearn.exceptions import DataConversionWarning
 
-_MISSING_LABELS_MESSAGE = (
-    "Input y contains NaN or missing labels. Drop those samples or label them."
-)
+from .._classes import find_class_indices
+from .sample_arguments import Column, convert_to_array, read_sample_argument
+
+#: The class index of a sample that has no label.
+UNLABELED = -1
+#: Fewer classes are often -1 and 1, or -1, 0 and 1.
+_MIN_CLASS_COUNT_FOR_MARKER = 4
 
 
-def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """Return the sorted classes in `y`, and each sample's class index."""
-    labels = check_labels(y)
-    # fit_transform uses an argsort, which makes it slower than fit and then transform.
-    encoder = LabelEncoder().fit(labels)
-    return encoder.classes_, encoder.transform(labels).astype(np.int64, copy=False)
+def encode_labels(
+    y: Any, missing_label: Any = None, *, allow_unlabeled: bool = False
+) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Return the sorted classes in `y`, and each sample's class index or ``UNLABELED``."""
+    column = _read_labels(y, missing_label, allow_unlabeled)
+    classes = find_classes(column.values)
+    return classes, encode_column("y", column, classes)
 
 
 def check_labels(y: Any) -> NDArray[Any]:
-    """Return `y` as a vector of class labels, which may share its memory."""
-    labels = _convert_to_vector(y)
-    if labels.dtype.kind in "OT":
-        labels = _convert_object_array(labels.astype(object, copy=False))
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must hold class labels.")
-    if labels.dtype.kind not in "biufUO":
+    """Return `y` as a vector of class labels, none of which is missing. It may share memory."""
+    return _read_labels(y, missing_label=None, allow_unlabeled=False).values
+
+
+def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return the sorted distinct `labels`, in a dtype that ``np.load`` reads without pickle."""
+    if labels.dtype != object:
+        return np.unique(labels)
+    classes = np.array(sorted(set(labels)), dtype=object)
+    strings = classes.astype(str)
+    # A fixed-width string loses its trailing null characters.
+    return strings if strings.tolist() == classes.tolist() else classes
+
+
+def encode_column(
+    name: str, column: Column, classes: NDArray[Any], remedy: str = ""
+) -> NDArray[np.int64]:
+    """Return each entry's index in `classes`, or ``UNLABELED`` where it is missing."""
+    class_indices = np.full(len(column.is_missing), UNLABELED, dtype=np.int64)
+    class_indices[~column.is_missing] = find_class_indices(name, column.values, classes, remedy)
+    return class_indices
+
+
+def decode_labels(
+    class_indices: NDArray[np.integer], classes: NDArray[Any], missing_label: Any = None
+) -> NDArray[Any]:
+    """Return the label of each class index.
+
+    ``UNLABELED`` becomes `missing_label`. If that is None, it becomes NaN among floats.
+    """
+    if (class_indices != UNLABELED).all():
+        return classes[class_indices]
+    if missing_label is None and classes.dtype.kind == "f":
+        missing_label = classes.dtype.type(np.nan)
+    kinds = {classes.dtype.kind, np.asarray(missing_label).dtype.kind}
+    has_common_dtype = kinds == {"U"} or kinds <= set("iuf")
+    # UNLABELED indexes the appended entry.
+    labels = np.append(classes if has_common_dtype else classes.astype(object), missing_label)
+    return labels[class_indices]
+
+
+def check_label_type(name: str, labels: NDArray[Any], remedy: str = "") -> None:
+    """Raise unless `labels` are all strings, all booleans or all whole numbers."""
+    if labels.dtype == object:
+        types = set(map(type, labels))
+        if not all(issubclass(label_type, str) for label_type in types):
+            type_names = sorted(label_type.__name__ for label_type in types)
+            raise ValueError(
+                f"Unknown label type: {name} holds {' and '.join(type_names)}. Labels must be all "
+                f"strings or all numbers. Use None or NaN for a missing label, or name another "
+                f"marker in missing_label. {remedy}".rstrip()
+            )
+    elif labels.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold class labels.")
+    elif labels.dtype.kind not in "biufU":
         raise ValueError(f"Unknown label type: {labels.dtype}. Use strings, integers or booleans.")
-    if labels.dtype.kind == "f":
-        _check_integer_valued(labels)
-    return labels
-
-
-def check_alignment(name: str, values: Any, y: Any, sample_count: int) -> None:
-    """Raise unless the parameter `name` is None, or has the length and the pandas index of `y`."""
-    if values is None:
-        return
-    if (shape := np.asarray(values).shape) != (sample_count,):
-        raise ValueError(f"{name} must have shape ({sample_count},), like y; got {shape}.")
-    if hasattr(y, "iloc") and hasattr(values, "iloc") and not values.index.equals(y.index):
+    elif labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"Input {name} contains infinity, which is not a class label.")
+    elif labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
         raise ValueError(
-            f"{name} and y have different indexes, but samples are matched by position. "
-            f"Pass {name}.loc[y.index]."
+            f"Unknown label type: continuous. A classifier needs discrete classes, but {name} "
+            f"contains non-integer values, as a regression target does. {remedy}".rstrip()
         )
 
 
-def check_trusted(trusted: Any, y: Any, sample_count: int) -> NDArray[np.bool_]:
-    """Return `trusted` as a boolean mask."""
-    check_alignment("trusted", trusted, y, sample_count)
-    mask = np.zeros(sample_count, dtype=bool) if trusted is None else np.asarray(trusted)
-    if mask.dtype != bool:
-        raise ValueError(f"trusted must be a boolean mask; got dtype {mask.dtype}.")
-    return mask
+def warn_if_marker_is_class(
+    name: str, classes: NDArray[Any], min_class_count: int = _MIN_CLASS_COUNT_FOR_MARKER
+) -> None:
+    """Warn if -1 is the only negative one of at least `min_class_count` sorted `classes`."""
+    is_numeric = classes.dtype.kind in "if"
+    if is_numeric and len(classes) >= min_class_count and classes[classes < 0].tolist() == [-1]:
+        warnings.warn(
+            f"{name} holds -1, which is treated as a class. If it marks a missing label, set "
+            "missing_label=-1, or replace it with None or NaN.",
+            stacklevel=2,
+        )
 
 
-def _convert_to_vector(y: Any) -> NDArray[Any]:
+def _read_labels(y: Any, missing_label: Any, allow_unlabeled: bool) -> Column:
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
-    if np.ma.is_masked(y):
-        raise ValueError(_MISSING_LABELS_MESSAGE)
-    if isinstance(y, torch.Tensor):
-        y = y.numpy(force=True)
-    if not sparse.issparse(y):
-        array = np.asarray(y)
-        # NumPy converts all items of a list to strings if any item is a string.
-        if array.dtype.kind == "U" and isinstance(y, list | tuple):
-            _convert_object_array(np.array(y, dtype=object).ravel())
-        y = array
-    if sparse.issparse(y) or y.ndim == 0 or y.shape[1:] not in [(), (1,)]:
-        raise ValueError(
-            f"y should be a 1d array with one label per sample, got shape {y.shape}. "
-            "Multi-label, one-hot and sparse targets are not supported."
+    y = y if hasattr(y, "shape") else convert_to_array(y)
+    column = read_sample_argument("y", y, missing_label=missing_label)
+    if len(y.shape) == 2:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Please change the shape "
+            "of y to (n_samples,), for example using ravel().",
+            DataConversionWarning,
+            stacklevel=2,
         )
-    if len(y) == 0:
+    if len(column.is_missing) == 0:
         raise ValueError("y has 0 sample(s), while a minimum of 1 is required.")
-    return column_or_1d(y, warn=True) if y.ndim == 2 else y
-
-
-def _convert_object_array(labels: NDArray[Any]) -> NDArray[Any]:
-    """Return an object array of strings unchanged, and one of numbers in a numeric dtype."""
-    types = set(map(type, labels))
-    if all(issubclass(label_type, str) for label_type in types):
-        return labels
-    if all(issubclass(label_type, Real | np.bool_) for label_type in types):
-        return np.array(labels.tolist())
-    type_names = sorted(label_type.__name__ for label_type in types)
-    has_nan = any(isinstance(label, float) and np.isnan(label) for label in labels)
-    if has_nan or NoneType in types or "NAType" in type_names:
-        raise ValueError(_MISSING_LABELS_MESSAGE)
-    raise ValueError(
-        f"Unknown label type: y holds {' and '.join(type_names)}. "
-        "Labels must be all strings or all numbers, one per sample."
-    )
-
-
-def _check_integer_valued(labels: NDArray[Any]) -> None:
-    if np.isnan(labels).any():
-        raise ValueError(_MISSING_LABELS_MESSAGE)
-    if np.isinf(labels).any():
-        raise ValueError("Input y contains infinity, which is not a class label.")
-    if (labels != np.floor(labels)).any():
+    if column.is_missing.all() or (column.is_missing.any() and not allow_unlabeled):
         raise ValueError(
-            "Unknown label type: continuous. A classifier needs discrete classes, "
-            "but y contains non-integer values, as a regression target does."
+            f"Input y contains NaN or missing labels for {column.is_missing.sum()} of its "
+            f"{len(column.is_missing)} samples. Drop those samples or label them."
         )
+    check_label_type("y", column.values)
+    return column

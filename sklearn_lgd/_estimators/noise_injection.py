@@ -1,6 +1,6 @@
 """A classifier that trains on labels with injected noise."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,17 @@ from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import process_routing
 
-from .fit_params import check_fit_params, qualify_fit_params
-from .labels import check_labels, check_trusted
+from .fit_params import (
+    FIT_REQUESTS,
+    check_wrapper_input,
+    find_usable_samples,
+    qualify_fit_params,
+    select_fit_arguments,
+)
+from .labels import decode_labels, encode_column
 from .noise_injector import NoiseInjector
-from .wrapper import Wrapper
+from .sample_arguments import read_sample_argument
+from .wrapper import Wrapper, find_missing_label
 
 
 class NoiseInjectionClassifier(Wrapper):
@@ -55,6 +62,8 @@ class NoiseInjectionClassifier(Wrapper):
     True
     """
 
+    __metadata_request__fit: ClassVar = FIT_REQUESTS
+
     def __init__(self, estimator: Any, injector: NoiseInjector) -> None:
         self.estimator = estimator
         self.injector = injector
@@ -67,6 +76,9 @@ class NoiseInjectionClassifier(Wrapper):
         *,
         trusted: Any = None,
         verified_labels: Any = None,
+        votes: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Fit `estimator` on a corrupted copy of `y`.
@@ -76,11 +88,18 @@ class NoiseInjectionClassifier(Wrapper):
         X : array-like of shape (n_samples, ...)
             Any input that `estimator` accepts. It is also passed to `injector`.
         y : array-like of shape (n_samples,)
-            The clean labels.
+            The clean labels. An unlabeled sample stays unlabeled, and is omitted if `estimator`
+            is not a classifier of this package.
         trusted : array-like of bool of shape (n_samples,), default=None
             Samples whose labels are not corrupted. Passed to `estimator` if it accepts it.
         verified_labels : array-like of shape (n_samples,) or Series, default=None
             Passed to `estimator`. The entries of `y` for these samples may be corrupted.
+        votes : frame or array-like of shape (n_samples, n_annotators), default=None
+            Passed to `estimator`, without corruption.
+        groups : array-like of shape (n_samples,), default=None
+            Passed to `estimator`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Passed to `estimator`.
         **fit_params : dict
             Passed to the `fit` of `estimator`. With metadata routing enabled, `estimator`
             receives the parameters that it requests.
@@ -92,13 +111,15 @@ class NoiseInjectionClassifier(Wrapper):
         """
         if not isinstance(self.injector, NoiseInjector):
             raise TypeError(f"injector must be a NoiseInjector; got {self.injector!r}.")
-        labels = check_labels(y)
-        params = check_fit_params(y, labels, trusted, verified_labels, fit_params)
-        noisy_labels = clone(self.injector).fit_transform(labels, X=X)
-        for name, value in params.items():
-            # A pipeline's parameters have step prefixes.
-            if name.rpartition("__")[2] == "trusted":
-                noisy_labels = np.where(check_trusted(value, y, len(labels)), labels, noisy_labels)
+        metadata = {"trusted": trusted, "verified_labels": verified_labels, "votes": votes}
+        metadata |= {"groups": groups, "sample_weight": sample_weight}
+        fit_input = check_wrapper_input(self, X, y, metadata | fit_params)
+        classes, data, params = fit_input.classes, fit_input.data, fit_input.params
+        injected = clone(self.injector).fit_transform(
+            decode_labels(data.given_labels, classes), X=X
+        )
+        labels = encode_column("y", read_sample_argument("y", injected), classes)
+        labels = np.where(data.trusted, data.given_labels, labels)
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
         else:
@@ -106,9 +127,11 @@ class NoiseInjectionClassifier(Wrapper):
 
         context = self._init_callback_context(max_subtasks=1)
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
-        self.estimator_ = self._fit_sub_estimator(context, "estimator", X, noisy_labels, params)
-        self.noisy_labels_ = noisy_labels
-        self.flipped_ = noisy_labels != labels
+        is_usable = find_usable_samples(self.estimator, labels, data)
+        arguments = select_fit_arguments(self.estimator, X, labels, classes, params, is_usable)
+        self.estimator_ = self._fit_sub_estimator(context, "estimator", *arguments)
+        self.noisy_labels_ = decode_labels(labels, classes, find_missing_label(self))
+        self.flipped_ = labels != data.given_labels
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
 

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._algorithms import noise_injection
 from .._algorithms.noise_injection import FloatArray, IntArray
+from .._classes import find_class_indices
 from .._parameters import check_number, check_option
-from .labels import encode_labels
+from .labels import UNLABELED, decode_labels, encode_labels
 
 _KINDS = ("symmetric", "asymmetric", "matrix", "instance", "structured")
 _KIND_BY_PARAMETER = {"mapping": "asymmetric", "matrix": "matrix", "where": "structured"}
@@ -40,7 +41,7 @@ class NoiseInjector(BaseEstimator):
 
     Like :class:`~sklearn.preprocessing.LabelEncoder`, this transforms `y` and not
     `X`. To add noise inside a pipeline or a search, use
-    :class:`NoiseInjectionClassifier`.
+    :class:`NoiseInjectionClassifier`. A sample whose label is `None` or NaN stays unlabeled.
 
     Parameters
     ----------
@@ -133,11 +134,9 @@ class NoiseInjector(BaseEstimator):
         """
         check_is_fitted(self)
         self._check_params(self.classes_)
-        present_classes, encoded_labels = encode_labels(y)
-        encoded_labels = _get_class_indices(present_classes.tolist(), self.classes_, "y")[
-            encoded_labels
-        ]
-        return self._corrupt_labels(encoded_labels, X)
+        present_classes, encoded_labels = encode_labels(y, allow_unlabeled=True)
+        class_indices = find_class_indices("y", present_classes, self.classes_)
+        return self._corrupt_labels(np.append(class_indices, UNLABELED)[encoded_labels], X)
 
     @_reject_pipeline_call
     def fit_transform(self, y: ArrayLike, *, X: Any = None) -> NDArray[Any]:
@@ -158,7 +157,7 @@ class NoiseInjector(BaseEstimator):
         return self._corrupt_labels(self._fit_encode(y), X)
 
     def _fit_encode(self, y: ArrayLike) -> IntArray:
-        classes, encoded_labels = encode_labels(y)
+        classes, encoded_labels = encode_labels(y, allow_unlabeled=True)
         if len(classes) < 2:
             raise ValueError("Label noise requires at least 2 classes; y has one class.")
         self._check_params(classes)
@@ -192,7 +191,7 @@ class NoiseInjector(BaseEstimator):
         selection_variates, variates = rng.random_sample((len(encoded_labels), 2)).T
         # Xia et al. sample each flip probability around the rate, independently of the features.
         # That is the same Bernoulli distribution, except that their truncation biases the mean.
-        is_selected = selection_variates < self.rate
+        is_selected = (selection_variates < self.rate) & (encoded_labels != UNLABELED)
         if self.where is not None:
             is_selected &= _check_eligibility_mask(self.where(X), len(encoded_labels))
         indices = np.flatnonzero(is_selected)
@@ -200,7 +199,7 @@ class NoiseInjector(BaseEstimator):
         noisy_labels[indices] = self._sample_labels(
             encoded_labels, indices, variates[indices], X, seed
         )
-        return self.classes_[noisy_labels]
+        return decode_labels(noisy_labels, self.classes_)
 
     def _sample_labels(
         self,
@@ -233,16 +232,6 @@ class NoiseInjector(BaseEstimator):
         return tags
 
 
-def _get_class_indices(labels: list[Any], classes: NDArray[Any], parameter_name: str) -> IntArray:
-    index_by_label = {label: index for index, label in enumerate(classes.tolist())}
-    if unknown_labels := [label for label in labels if label not in index_by_label]:
-        raise ValueError(
-            f"{parameter_name} has labels that fit did not see: {unknown_labels[:10]}. "
-            f"The classes are {np.array2string(classes, threshold=20)}."
-        )
-    return np.array([index_by_label[label] for label in labels], dtype=np.int64)
-
-
 def _encode_mapping(mapping: Any, classes: NDArray[Any]) -> IntArray:
     """Return the class index that asymmetric noise maps each class to."""
     target_classes = np.arange(len(classes))
@@ -250,8 +239,11 @@ def _encode_mapping(mapping: Any, classes: NDArray[Any]) -> IntArray:
         return np.roll(target_classes, -1)
     if not isinstance(mapping, Mapping):
         raise ValueError(f"mapping must be a dict of labels; got {mapping!r}.")
-    source_classes = _get_class_indices(list(mapping), classes, "mapping")
-    target_classes[source_classes] = _get_class_indices(list(mapping.values()), classes, "mapping")
+    sources, targets = (
+        find_class_indices("mapping", np.fromiter(labels, object), classes)
+        for labels in (mapping.keys(), mapping.values())
+    )
+    target_classes[sources] = targets
     return target_classes
 
 

@@ -4,12 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from .._data.inputs import check_features, count_samples, read_labels
 from .._stages.config import TrainingData
-from .labels import check_alignment, check_trusted, encode_labels
-from .verified_labels import check_matches_features, encode_verified_labels
+from .labels import UNLABELED, encode_labels, warn_if_marker_is_class
+from .sample_arguments import SampleAxis, create_sample_axis, read_sample_argument
+from .verified_labels import encode_verified_labels
+from .vote_table import (
+    check_vote_table,
+    check_votes_match_labels,
+    encode_votes,
+    get_annotator_names,
+)
+
+#: Relative to the largest weight. Training is in float32, where a smaller weight's square is 0.
+_MIN_WEIGHT = np.sqrt(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,12 +28,14 @@ class FitInput:
     """The checked arguments of ``fit``, for all samples.
 
     ``subset`` lists the samples with a positive weight, and is ``None`` if all have one.
+    ``annotator_names`` has an entry for each column of ``votes``.
     """
 
     features: Any
     classes: np.ndarray
     all_samples: TrainingData
     subset: np.ndarray | None
+    annotator_names: list[Any] | None = None
 
     def select_training_data(self) -> TrainingData:
         """Return the labels and metadata of the samples that the stages see."""
@@ -37,15 +50,18 @@ class FitInput:
             data.verified_labels[subset],
             None if data.groups is None else np.unique_inverse(data.groups[subset])[1],
             data.sample_weight[subset],
+            None if data.votes is None else data.votes.select_samples(subset),
         )
 
 
 def check_training_data(
-    X: Any, y: Any, *, trusted: Any, verified_labels: Any, groups: Any, sample_weight: Any
+    X: Any, y: Any, *, missing_label: Any = None, allow_unlabeled: bool = False, **metadata: Any
 ) -> FitInput:
-    """Check the arguments of ``fit``, and encode labels and groups as integers."""
+    """Check the arguments of ``fit``. ``metadata`` is as in :func:`encode_metadata`."""
     features = check_features(X)
-    classes, given_labels = encode_labels(read_labels(X) if y is None else y)
+    classes, given_labels = encode_labels(
+        read_labels(X) if y is None else y, missing_label, allow_unlabeled=allow_unlabeled
+    )
     sample_count = len(given_labels)
     if count_samples(features) != sample_count:
         is_input_list = isinstance(X, list | tuple) and features.shape[1] == sample_count
@@ -55,42 +71,89 @@ def check_training_data(
             + " Pass several inputs as a dict of arrays, not as a list."
             * is_input_list
         )
-    check_matches_features(verified_labels, X, y)
-    check_alignment("groups", groups, y, sample_count)
-    check_alignment("sample_weight", sample_weight, y, sample_count)
+    if missing_label is None:
+        warn_if_marker_is_class("y", classes)
+    axis = create_sample_axis(X, y, sample_count)
+    data, annotator_names = encode_metadata(given_labels, classes, axis, missing_label, **metadata)
+    subset = None if data.weights.all() else np.flatnonzero(data.weights)
+    labels = given_labels[(data.weights > 0) & (given_labels != UNLABELED)]
+    if (labels == labels[:1]).all():
+        qualifier = "" if subset is None else " with a positive sample_weight"
+        found = f"only one class{qualifier}, {classes[labels[0]]}" if len(labels) else None
+        raise ValueError(f"y has {found or 'no label' + qualifier}; training needs at least two.")
+    return FitInput(features, classes, data, subset, annotator_names)
+
+
+def encode_metadata(
+    given_labels: NDArray[np.int64],
+    classes: NDArray[Any],
+    axis: SampleAxis,
+    missing_label: Any = None,
+    *,
+    trusted: Any = None,
+    verified_labels: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    votes: Any = None,
+) -> tuple[TrainingData, list[Any] | None]:
+    """Return the encoded per-sample arguments, and the names of the annotators in ``votes``."""
+    encoded_votes = annotator_names = None
+    if votes is not None:
+        table = check_vote_table(votes, axis)
+        _, encoded_votes = encode_votes(table, classes, missing_label)
+        check_votes_match_labels(encoded_votes, given_labels, len(classes))
+        annotator_names = get_annotator_names(table)
     data = TrainingData(
         given_labels,
         len(classes),
-        check_trusted(trusted, y, sample_count),
-        encode_verified_labels(verified_labels, y, classes, sample_count),
-        None if groups is None else _encode_groups(groups),
-        None if sample_weight is None else _check_sample_weight(sample_weight),
+        _check_trusted(trusted, axis, given_labels),
+        encode_verified_labels(verified_labels, axis, classes, missing_label),
+        None if groups is None else _encode_groups(groups, axis),
+        None if sample_weight is None else _normalize_weights(sample_weight, axis),
+        encoded_votes,
     )
-    weights = data.sample_weight
-    subset = None if weights is None or weights.all() else np.flatnonzero(weights)
-    labels = given_labels if subset is None else given_labels[subset]
-    if (labels == labels[0]).all():
-        qualifier = "" if subset is None else " with a positive sample_weight"
+    return data, annotator_names
+
+
+def read_complete_argument(name: str, argument: Any, axis: SampleAxis) -> NDArray[Any]:
+    """Return ``trusted``, ``groups`` or ``sample_weight``, which cannot have missing values."""
+    values, is_missing = read_sample_argument(name, argument, axis)
+    if is_missing.any():
+        replacement = {"trusted": "False", "groups": "a new group for each"}.get(name, "0")
         raise ValueError(
-            f"y has only one class{qualifier}, {classes[labels[0]]}; training needs at least two."
+            f"{name} has missing values (None or NaN) for {is_missing.sum()} samples; replace "
+            f"them with {replacement}."
         )
-    return FitInput(features, classes, data, subset)
+    return values
 
 
-def _encode_groups(groups: Any) -> np.ndarray:
+def _check_trusted(
+    trusted: Any, axis: SampleAxis, given_labels: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    if trusted is None:
+        return np.zeros(axis.count, dtype=bool)
+    mask = read_complete_argument("trusted", trusted, axis)
+    if mask.dtype != bool:
+        raise ValueError(f"trusted must be a boolean mask; got dtype {mask.dtype}.")
+    if unlabeled_count := np.count_nonzero(given_labels[mask] == UNLABELED):
+        raise ValueError(
+            f"trusted is True for {unlabeled_count} samples that have no label in y. Pass their "
+            "labels in y or in verified_labels."
+        )
+    return mask
+
+
+def _encode_groups(groups: Any, axis: SampleAxis) -> np.ndarray:
     """Number the groups in order of appearance, so that their names do not affect the result."""
     codes: dict[Any, int] = {}
-    values = np.asarray(groups, dtype=object).tolist()
-    encoded = np.array([codes.setdefault(value, len(codes)) for value in values])
-    # NaN and pandas.NA do not compare equal to themselves.
-    if any(value is None or str(value == value) != "True" for value in codes):
-        raise ValueError("groups has missing values; give each such sample a group of its own.")
-    return encoded
+    values = read_complete_argument("groups", groups, axis).tolist()
+    return np.array([codes.setdefault(value, len(codes)) for value in values])
 
 
-def _check_sample_weight(sample_weight: Any) -> np.ndarray:
+def _normalize_weights(sample_weight: Any, axis: SampleAxis) -> np.ndarray:
+    """Return weights whose positive entries have a mean of 1."""
     weights = check_array(
-        sample_weight,
+        read_complete_argument("sample_weight", sample_weight, axis),
         dtype=np.float64,
         ensure_2d=False,
         ensure_non_negative=True,
@@ -98,4 +161,6 @@ def _check_sample_weight(sample_weight: Any) -> np.ndarray:
     )
     if not weights.any():
         raise ValueError("All values of sample_weight are zero; at least two must be positive.")
+    weights = weights / weights.max()
+    weights[weights < _MIN_WEIGHT] = 0
     return weights / weights[weights > 0].mean()

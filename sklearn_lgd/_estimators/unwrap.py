@@ -22,8 +22,8 @@ def predict_or_abstain(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[np.boo
     Parameters
     ----------
     model : fitted classifier
-        An :class:`AbstainingClassifier`, or a pipeline, search or
-        :class:`NoiseInjectionClassifier` around one.
+        An :class:`AbstainingClassifier` or :class:`SelectiveClassifier`, or a pipeline, search
+        or :class:`NoiseInjectionClassifier` around one.
     X : array-like of shape (n_samples, ...)
         The samples, in the format that ``model.predict`` accepts.
 
@@ -48,10 +48,10 @@ def predict_or_abstain(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[np.boo
     0.2
     """
     classifier, X = find_predictor(model, X)
-    if not isinstance(classifier, AbstainingClassifier):
+    if not hasattr(classifier, "predict_or_abstain"):
         raise TypeError(
-            "model must predict with an AbstainingClassifier, but it predicts with "
-            f"{type(classifier).__name__}."
+            "model must predict with an AbstainingClassifier or a SelectiveClassifier, but it "
+            f"predicts with {type(classifier).__name__}."
         )
     return classifier.predict_or_abstain(X)
 
@@ -59,6 +59,11 @@ def predict_or_abstain(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[np.boo
 def find_predictor(model: Any, X: Any) -> tuple[Any, Any]:
     """Return the classifier that makes `model`'s predictions, and the transformed `X`."""
     estimators = list_nested_estimators(model, follow_detector=False)
+    # The outermost abstention rule applies. A FrozenEstimator only forwards the method.
+    depths = [
+        i for i, nested in enumerate(estimators) if hasattr(type(nested), "predict_or_abstain")
+    ]
+    estimators = estimators[: min(depths, default=len(estimators)) + 1]
     return estimators[-1], transform_features(estimators, X)
 
 

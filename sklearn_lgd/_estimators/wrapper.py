@@ -2,17 +2,33 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, ClassVar
+from typing import Any
 
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.callback import CallbackContext, CallbackSupportMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._skorch.pickling import NetHolder
+from .scoring import score_labeled_samples
+
+
+def list_components(estimator: Any) -> list[Any]:
+    """List `estimator` and its nested parameters, including those of frozen estimators."""
+    components = [estimator, *estimator.get_params().values()]
+    for frozen in [component for component in components if isinstance(component, FrozenEstimator)]:
+        components += list_components(frozen.estimator)
+    return components
+
+
+def find_missing_label(estimator: Any) -> Any:
+    """Return the first ``missing_label`` that is set in `estimator` or in its parameters."""
+    markers = (getattr(part, "missing_label", None) for part in list_components(estimator))
+    return next((marker for marker in markers if marker is not None), None)
 
 
 def _estimator_has(method: str) -> Callable[[Wrapper], bool]:
@@ -24,9 +40,6 @@ class Wrapper(CallbackSupportMixin, ClassifierMixin, MetaEstimatorMixin, NetHold
 
     estimator: Any
     estimator_: Any
-
-    # The wrappers consume these themselves, so metadata routing needs no request for them.
-    __metadata_request__fit: ClassVar = {"trusted": True, "verified_labels": True}
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict a class for each sample of `X` with `estimator_`."""
@@ -46,6 +59,10 @@ class Wrapper(CallbackSupportMixin, ClassifierMixin, MetaEstimatorMixin, NetHold
     def decision_function(self, X: Any) -> NDArray[Any]:
         """Return the decision values of `estimator_` for `X`."""
         return self._get_fitted_estimator().decision_function(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of `predict` on the samples of `X` that have a label in `y`."""
+        return score_labeled_samples(y, self.predict(X), sample_weight, find_missing_label(self))
 
     @property
     def classes_(self) -> NDArray[Any]:

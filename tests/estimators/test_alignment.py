@@ -2,10 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.datasets import make_blobs
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sklearn_lgd import LGDClassifier, MLPNet, audit_labels, label_report
+from sklearn_lgd import CleanedClassifier, LGDClassifier, MLPNet, audit_labels, label_report
 
 features, labels = make_blobs(120, random_state=0)
 X = pd.DataFrame(features, index=np.random.default_rng(0).permutation(len(labels)))
@@ -41,3 +45,33 @@ def test_audit_rejects_classes_that_contradict_column_names():
     probabilities = pd.DataFrame(np.eye(3)[labels], columns=[2, 1, 0])
     with pytest.raises(ValueError, match="columns of probabilities are named"):
         audit_labels(labels, probabilities, classes=[0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "name"),
+    [
+        (make_pipeline(StandardScaler(), LGDClassifier()), "lgdclassifier__verified_labels"),
+        (CleanedClassifier(GaussianNB()), "verified_labels"),
+    ],
+)
+def test_wrapper_rejects_verified_series_if_y_has_no_index(wrapper, name):
+    verified_labels = y.iloc[:30].reindex(range(len(y)))
+    with pytest.raises(ValueError, match=r"verified_labels .* y has no index"):
+        wrapper.fit(X, labels, **{name: verified_labels})
+
+
+@pytest.mark.parametrize("classifier", [LGDClassifier(), CleanedClassifier(GaussianNB())])
+def test_fit_rejects_labels_in_other_order_than_features(classifier):
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+        classifier.fit(X, y.sort_index())
+
+
+@pytest.mark.parametrize("column_names", [["2", "0", "1"], ["2.0", "0.0", "1.0"]])
+@pytest.mark.parametrize("create_frame", [pd.DataFrame, pl.DataFrame])
+def test_audit_matches_string_columns_with_integer_classes(create_frame, column_names):
+    probabilities = 0.1 + 0.7 * np.eye(3)[labels]
+    frame = create_frame(dict(zip(column_names, probabilities.T[[2, 0, 1]], strict=True)))
+    report = audit_labels(labels, frame).sort_index()
+    assert report["suggested_label"].tolist() == labels.tolist()
+    with pytest.raises(ValueError, match="columns of probabilities are named"):
+        audit_labels(labels, frame, classes=[0, 1, 2])

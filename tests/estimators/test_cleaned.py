@@ -47,11 +47,12 @@ def test_cleaning_prevents_memorization(detector):
 
 
 class StubDetector(LGDClassifier):
-    """A detector that flags the first sample and the class "fox", whatever the features."""
+    """Lists all samples for review, but relabels only the first one and the class "fox"."""
 
     def fit(self, X, y):
         self.estimator_ = None
-        self.label_issue_indices_ = np.r_[0, np.flatnonzero(y == "fox")]
+        self.suggested_labels_ = np.where((y == "fox") | (np.arange(len(y)) == 0), "", y)
+        self.label_issue_indices_ = np.arange(len(y))
         return self
 
 
@@ -99,9 +100,8 @@ def test_text_is_cleaned_through_pipeline_detector():
         make_pipeline(CountVectorizer(), LogisticRegression()),
         make_pipeline(CountVectorizer(), make_detector()),
     ).fit(texts, y)
-    flagged = model.detector_[-1].label_issue_indices_
-    assert len(flagged) > 0
-    assert_array_equal(np.flatnonzero(~model.kept_), np.sort(flagged))
+    assert not model.kept_.all()
+    assert_array_equal(model.kept_, model.detector_[-1].suggested_labels_ == y)
     assert model.predict(["a fox"]).tolist() == ["fox"]
 
 

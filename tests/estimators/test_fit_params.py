@@ -3,14 +3,22 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    TunedThresholdClassifierCV,
+    cross_validate,
+)
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -21,6 +29,7 @@ INDICES = np.arange(len(y))
 METADATA = {
     "trusted": INDICES < 10,
     "verified_labels": np.where(INDICES >= 50, (y + 1) % 3, None),
+    "votes": np.c_[y, y[::-1]],
     "groups": INDICES // 2,
     "sample_weight": INDICES + 1.0,
 }
@@ -28,11 +37,19 @@ METADATA = {
 
 class RecordingClassifier(ClassifierMixin, BaseEstimator):
     def fit(
-        self, X, y, trusted=None, verified_labels=None, groups=None, sample_weight=None, X_val=None
+        self,
+        X,
+        y,
+        trusted=None,
+        verified_labels=None,
+        votes=None,
+        groups=None,
+        sample_weight=None,
+        X_val=None,
     ):
         self.received_ = dict(locals())
-        self.classes_ = np.unique(y)
-        self.label_issue_indices_ = np.arange(0, len(y), 4)
+        self.classes_ = np.unique(y[~pd.isna(y)])
+        self.suggested_labels_ = np.where(np.arange(len(y)) % 4, y, -9)
         return self
 
     def predict(self, X):
@@ -169,3 +186,73 @@ def test_series_are_aligned_by_index(model):
     assert received["verified_labels"].tolist() == [None] * 59 + [2]
     with pytest.raises(ValueError, match="different indexes"):
         model.fit(X, labels, trusted=pd.Series(METADATA["trusted"]))
+
+
+@config_context(enable_metadata_routing=True)
+@pytest.mark.parametrize("wrap", [lambda estimator: estimator, wrap_in_pipeline])
+def test_aliased_parameters_act_like_named_ones(wrap):
+    detector = RecordingDetector().set_fit_request(verified_labels="reviewed", trusted="checked")
+    labels = pd.Series(y, index=INDICES[::-1])
+    model = CleanedClassifier(RecordingClassifier(), wrap(detector))
+    model.fit(X, labels, reviewed=pd.Series({59: (y[0] + 1) % 3}))
+    assert model.kept_[0]
+    assert model.estimator_.received_["y"][0] == (y[0] + 1) % 3
+    model = NoiseInjectionClassifier(wrap(detector), NoiseInjector(rate=1))
+    assert_array_equal(model.fit(X, y, checked=INDICES < 10).flipped_, INDICES >= 10)
+
+
+@pytest.mark.filterwarnings("error:.*sample_weight")
+def test_calibration_passes_sample_weight_to_wrapper():
+    model = CleanedClassifier(GaussianNB(), RecordingDetector())
+    model = CalibratedClassifierCV(model, cv=2, ensemble=False)
+    (calibrated,) = model.fit(X, y, sample_weight=INDICES + 1).calibrated_classifiers_
+    assert_array_equal(calibrated.estimator.detector_.received_["sample_weight"], INDICES + 1)
+
+
+def test_bagging_resamples_estimator_without_sample_weight():
+    model = NoiseInjectionClassifier(KNeighborsClassifier(1), NoiseInjector(rate=0))
+    with pytest.warns(UserWarning, match="KNeighborsClassifier does not accept sample_weight"):
+        bagging = BaggingClassifier(model, n_estimators=1, random_state=0).fit(X, y)
+    expected_count = len(set(bagging.estimators_samples_[0]))
+    assert bagging.estimators_[0].estimator_.n_samples_fit_ == expected_count < len(y)
+
+
+def test_groups_are_omitted_for_threshold_tuner():
+    model = CleanedClassifier(TunedThresholdClassifierCV(GaussianNB(), cv=2), RecordingDetector())
+    model.fit(X, y == 0, groups=METADATA["groups"])
+    assert_array_equal(model.detector_.received_["groups"], METADATA["groups"])
+    assert model.estimator_.estimator_.class_count_.sum() == model.kept_.sum() == 45
+
+
+def test_tensors_reach_sub_estimators_as_arrays():
+    weights = torch.tensor(METADATA["sample_weight"], requires_grad=True)
+    model = CleanedClassifier(GaussianNB(), RecordingDetector()).fit(X, y, sample_weight=weights)
+    assert model.estimator_.class_count_.sum() == METADATA["sample_weight"][model.kept_].sum()
+
+
+@pytest.mark.parametrize("missing_label", [None, -1])
+def test_unlabeled_samples_reach_only_classifiers_that_accept_them(missing_label):
+    is_labeled = INDICES % 5 > 0
+    labels = np.where(is_labeled, y, missing_label)
+    detector = type("Detector", (RecordingDetector,), {"missing_label": missing_label})()
+    is_confirmed = is_labeled & (INDICES % 4 > 0)
+
+    model = CleanedClassifier(GaussianNB(), detector).fit(X, labels)
+    assert_array_equal(model.detector_.received_["y"], labels)
+    assert_array_equal(model.kept_, is_confirmed)
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.score(X, labels) == model.score(X[is_labeled], y[is_labeled])
+    model.fit(X, labels, verified_labels=np.where(INDICES == 5, y, None))
+    assert_array_equal(model.kept_, is_confirmed | (INDICES == 5))
+    model = CleanedClassifier(detector, detector).fit(X, labels)
+    assert_array_equal(model.kept_, is_confirmed | ~is_labeled)
+
+    model = NoiseInjectionClassifier(detector, NoiseInjector(rate=1)).fit(X, labels)
+    assert_array_equal(model.flipped_, is_labeled)
+    assert_array_equal(model.estimator_.received_["y"][~is_labeled], labels[~is_labeled])
+
+
+def test_noise_injection_omits_unlabeled_samples_for_other_classifiers():
+    model = NoiseInjectionClassifier(GaussianNB(), NoiseInjector(random_state=0))
+    model.fit(X, np.where(INDICES < 10, np.nan, y), sample_weight=INDICES)
+    assert model.estimator_.class_count_.sum() == INDICES[10:].sum()

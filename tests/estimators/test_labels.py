@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from sklearn_lgd._estimators.labels import encode_labels
+from sklearn_lgd._estimators.labels import UNLABELED, decode_labels, encode_labels
 
 TEXT, NUMBERS, FLAGS = ["b", "a", "b"], [7, -1, 7], [True, False, True]
 
@@ -19,18 +19,18 @@ TEXT, NUMBERS, FLAGS = ["b", "a", "b"], [7, -1, 7], [True, False, True]
         (TEXT, "U"),
         (tuple(NUMBERS), "i"),
         (FLAGS, "b"),
-        (np.array(TEXT, dtype=object), "O"),
+        (np.array(TEXT, dtype=object), "U"),
         (np.array(NUMBERS, dtype=object), "i"),
         (np.array(NUMBERS, dtype="int32"), "i"),
         (np.array(NUMBERS, dtype="float32"), "f"),
         (torch.tensor(NUMBERS), "i"),
-        (pd.Categorical(TEXT, categories=["c", "b", "a"]), "O"),
-        (pd.Series(TEXT, dtype="string", index=[5, 5, 0]), "O"),
+        (pd.Categorical(TEXT, categories=["c", "b", "a"]), "U"),
+        (pd.Series(TEXT, dtype="string", index=[5, 5, 0]), "U"),
         (pd.Series(NUMBERS, dtype="category"), "i"),
         (pd.Series(NUMBERS, dtype="Int64"), "i"),
         (pd.Series(FLAGS, dtype="boolean"), "b"),
-        (pl.Series(TEXT), "UO"),
-        (pl.Series(TEXT, dtype=pl.Categorical), "UO"),
+        (pl.Series(TEXT), "U"),
+        (pl.Series(TEXT, dtype=pl.Categorical), "U"),
         (pl.Series(NUMBERS), "i"),
     ],
 )
@@ -76,6 +76,7 @@ def test_column_vector_warns(y):
         ([b"a", b"b"], "Unknown label type"),
         (pd.Series([[0, 1], [1]]), "Unknown label type"),
         (np.eye(3), "Multi-label"),
+        (pd.DataFrame(np.eye(3)), r"aggregate_votes\(votes\), votes=votes"),
         (sparse.csr_array(np.eye(3)), "sparse"),
         ("label", "1d array"),
     ],
@@ -83,3 +84,39 @@ def test_column_vector_warns(y):
 def test_invalid_labels_raise(y, message):
     with pytest.raises(ValueError, match=message):
         encode_labels(y)
+
+
+@pytest.mark.parametrize(
+    ("y", "missing_label", "kind"),
+    [
+        ([7, None, 3], None, "i"),
+        ([7, np.nan, 3], None, "f"),
+        (["b", np.nan, "a"], None, "U"),
+        (["b", pd.NA, "a"], -1, "U"),
+        (["b", -1, "a"], -1, "U"),
+        (np.array(["b", -1, "a"]), -1, "U"),
+        (["b", "?", "a"], "?", "U"),
+        (np.array([7, -1, 3]), -1, "i"),
+        (np.ma.array([7, 0, 3], mask=[0, 1, 0]), None, "i"),
+        (np.array(["b", None, "a"], dtype=np.dtypes.StringDType(na_object=None)), None, "U"),
+        (torch.tensor([7, torch.nan, 3], dtype=torch.bfloat16), None, "f"),
+        (pd.Series([2**60 + 1, None, 2**60], dtype="Int64"), None, "i"),
+        (pd.Series([7, None, 3], dtype="category"), None, "i"),
+        (pd.Series([True, None, False], dtype="boolean"), None, "b"),
+        (pl.Series([7, None, 3]), None, "i"),
+        (pl.Series([7.0, np.nan, 3.0]), None, "f"),
+    ],
+)
+def test_missing_label_is_not_a_class(y, missing_label, kind):
+    classes, encoded_labels = encode_labels(y, missing_label, allow_unlabeled=True)
+    assert classes.dtype.kind == kind
+    assert encoded_labels.tolist() == [1, UNLABELED, 0]
+    decoded = decode_labels(encoded_labels, classes, missing_label)
+    actual_classes, actual = encode_labels(decoded, missing_label, allow_unlabeled=True)
+    assert (actual_classes.tolist(), actual_classes.dtype.kind) == (classes.tolist(), kind)
+    np.testing.assert_array_equal(actual, encoded_labels)
+
+
+def test_string_classes_load_without_pickle(tmp_path):
+    np.save(tmp_path / "classes.npy", encode_labels(pd.Series(TEXT))[0])
+    assert np.load(tmp_path / "classes.npy").tolist() == ["a", "b"]

@@ -158,7 +158,7 @@ def test_seeded_noise_matches_recording(kind, expected):
 def test_transform_keeps_the_fitted_classes():
     fitted = make_injector("symmetric", rate=1).fit(["a", "b", "c"])
     assert set(fitted.transform(["c"] * 50)) == {"a", "b"}
-    with pytest.raises(ValueError, match=r"did not see: \['d'\]"):
+    with pytest.raises(ValueError, match=r"y holds \['d'\], but the classes"):
         fitted.transform(["a", "d"])
     with pytest.raises(NotFittedError):
         clone(fitted).transform(["a"])
@@ -176,7 +176,7 @@ def test_use_as_pipeline_step_names_noise_injection_classifier(final_steps):
         ({"kind": "uniform"}, "kind must be one of"),
         ({"rate": 40}, r"rate .* \[0, 1\]"),
         ({"mapping": {0: 1}}, "requires kind='asymmetric'"),
-        ({"kind": "asymmetric", "mapping": {0: "1"}}, "did not see"),
+        ({"kind": "asymmetric", "mapping": {0: "1"}}, "mapping holds"),
         ({"kind": "asymmetric", "mapping": [1, 2, 0]}, "must be a dict"),
         ({"kind": "matrix"}, r"shape \(3, 3\)"),
         ({"kind": "matrix", "matrix": MATRIX.T}, "sum to 1"),
@@ -216,3 +216,10 @@ def test_invalid_data_raises(labels, features, message):
 )
 def test_estimator_checks_without_features(check):
     check("NoiseInjector", NoiseInjector())
+
+
+def test_unlabeled_samples_stay_unlabeled():
+    injector = NoiseInjector(rate=1)
+    assert injector.fit_transform(["a", None, "b"]).tolist() == ["b", None, "a"]
+    assert injector.transform([None, "b"]).tolist() == [None, "a"]
+    np.testing.assert_array_equal(injector.fit_transform([0, np.nan, 1]), [1, np.nan, 0])

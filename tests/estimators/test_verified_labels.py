@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from sklearn_lgd._estimators.sample_arguments import create_sample_axis
 from sklearn_lgd._estimators.verified_labels import UNVERIFIED, encode_verified_labels
 
 NUMBERS = pd.Series([10, 20, 30, 10], index=[7, 5, 3, 1])
@@ -14,7 +15,9 @@ NAMES = pd.Series(["cat", "dog", "fox", "cat"], index=list("wxyz"))
 
 
 def encode(verified_labels, y):
-    return encode_verified_labels(verified_labels, y, np.unique(y), len(y))
+    return encode_verified_labels(
+        verified_labels, create_sample_axis(None, y, len(y)), np.unique(y)
+    )
 
 
 @pytest.mark.parametrize(
@@ -28,7 +31,6 @@ def encode(verified_labels, y):
         (pl.Series([None, 30, None, 10]), NUMBERS),
         (pd.Series([10, 30], index=[1, 5]), NUMBERS),
         (pd.Series([10, None, 30, None], index=[1, 3, 5, 7], dtype="Int64"), NUMBERS),
-        (pd.Series([None, 30, None, 10]), NUMBERS.to_numpy()),
         (pd.Series([None, 30, None, 10], index=[0, 0, 1, 1]), NUMBERS.set_axis([0, 0, 1, 1])),
         ([np.nan, "fox", pd.NA, "cat"], NAMES),
         (pd.Series({"z": "cat", "x": "fox", "w": None}, dtype="category"), NAMES),
@@ -59,6 +61,7 @@ def test_series_is_aligned_by_index_in_any_order(y_index, verified_index):
         (np.eye(4), NUMBERS, r"shape \(4, 4\)"),
         (NUMBERS.reset_index(drop=True), NUMBERS, r"not in the index of y, such as \[0, 2\]"),
         (NUMBERS[:2], NUMBERS[1:], r"reindex\(y.index\)"),
+        (pd.Series([None, 30, None, 10]), NUMBERS.to_numpy(), "y has no index"),
         (pd.Series({0: 10}), NUMBERS.to_numpy(), "y has no index"),
         (NUMBERS, NUMBERS.to_numpy(), "y has no index"),
         (pd.Series([10, 20], index=[7, 7]), NUMBERS, "repeated in verified_labels"),

@@ -30,7 +30,14 @@ def make_wrappers(estimator):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks(make_wrappers(LogisticRegression()))
+@parametrize_with_checks(
+    make_wrappers(LogisticRegression()),
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "Repeating samples changes random draws."
+        for kind in ("dense", "sparse")
+    },
+    xfail_strict=False,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
