@@ -10,9 +10,11 @@ class Batch(NamedTuple):
 
     ``labels`` are the hard labels that the net's own code receives. ``targets`` holds a
     distribution over the output columns for each sample, or ``None`` to train on ``labels``.
+    ``indices`` are the samples' indices, on the device, or ``None`` if the loader hides them.
     """
 
     inputs: Any
     labels: Any
     targets: torch.Tensor | None = None
     sample_weight: torch.Tensor | None = None
+    indices: torch.Tensor | None = None

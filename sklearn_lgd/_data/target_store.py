@@ -12,6 +12,8 @@ from .devices import move_to_device
 
 #: Soft targets of at most this many values are stored as a dense matrix, which is faster to index.
 _MAX_DENSE_SIZE = 2**22
+#: Relative to the mean. It has no effect on a float32 sum, and mixup can still divide by it.
+_MIN_WEIGHT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,25 +48,22 @@ class TargetStore:
         self.labels = spec.encode_labels(labels)
         self.sample_weight = None
         if sample_weight is not None:
-            normalized = (sample_weight / sample_weight.mean()).astype(np.float32)
+            normalized = (sample_weight / sample_weight.mean()).clip(_MIN_WEIGHT).astype(np.float32)
             self.sample_weight = move_to_device(normalized, spec.device)
+        uniform = np.bincount(spec.class_columns, minlength=spec.column_count).astype(np.float32)
+        self._uniform_target = move_to_device(uniform / uniform.sum(), spec.device)
         self._soft_targets: dict[str, torch.Tensor] = {}
 
-    def set_soft_targets(
-        self, classes: np.ndarray, probabilities: np.ndarray, prior: np.ndarray | None = None
-    ) -> None:
+    def set_soft_targets(self, classes: np.ndarray, probabilities: np.ndarray) -> None:
         """Give sample ``i`` the probability ``probabilities[i, j]`` of class ``classes[i, j]``.
 
-        If a row of ``probabilities`` sums to less than 1, the remainder is distributed over all
-        classes in proportion to ``prior``, which defaults to the uniform distribution.
+        If a row of ``probabilities`` sums to less than 1, the remainder is distributed uniformly
+        over all classes.
         """
         class_columns = self.spec.class_columns
-        column_prior = np.zeros(self.spec.column_count, dtype=np.float32)
-        column_prior[class_columns] = 1 if prior is None else prior
         arrays = {
             "columns": class_columns.astype(np.int32)[classes],
             "probabilities": np.array(probabilities, dtype=np.float32, order="C"),
-            "prior": column_prior / column_prior.sum(),
         }
         self._soft_targets = move_to_device(
             {name: torch.from_numpy(array) for name, array in arrays.items()}, self.spec.device
@@ -85,21 +84,21 @@ class TargetStore:
         probabilities = stored["probabilities"]
         columns = stored["columns"].gather(1, sample_columns(probabilities, quantiles[0]))
         is_remainder = quantiles[0] >= probabilities.sum(1, keepdim=True)
-        prior_columns = sample_columns(stored["prior"], quantiles[1])
-        self.labels.copy_(torch.where(is_remainder, prior_columns, columns)[:, 0])
+        uniform_columns = sample_columns(self._uniform_target, quantiles[1])
+        self.labels.copy_(torch.where(is_remainder, uniform_columns, columns)[:, 0])
 
     def get_batch(
         self, inputs: Any, labels: Any, indices: np.ndarray | None, needs_targets: bool = False
     ) -> Batch:
         """Add soft targets and weights to a batch; one-hot targets if ``needs_targets``."""
-        targets = weights = None
+        targets = weights = device_indices = None
         labels = move_to_device(labels, self.spec.device)
         if indices is None and self.sample_weight is not None:
             raise ValueError(
                 "sample_weight requires a DataLoader that keeps the order and the labels of the "
                 "samples within each batch; iterator_train or its collate_fn changes them."
             )
-        if indices is not None and (self._soft_targets or self.sample_weight is not None):
+        if indices is not None:
             device_indices = move_to_device(indices, self.spec.device)
             if self._soft_targets:
                 targets = self._gather_soft_targets(device_indices)
@@ -108,7 +107,7 @@ class TargetStore:
         is_label_vector = isinstance(labels, torch.Tensor) and labels.numel() == len(labels)
         if targets is None and needs_targets and is_label_vector:
             targets = F.one_hot(labels.reshape(-1).long(), self.spec.column_count).float()
-        return Batch(inputs, labels, targets, weights)
+        return Batch(inputs, labels, targets, weights, device_indices)
 
     def state_dict(self) -> dict[str, Any]:
         """Return the state that changes during training."""
@@ -126,7 +125,7 @@ class TargetStore:
         probabilities = stored["probabilities"].index_select(0, indices)
         remainder = (1 - probabilities.sum(1, keepdim=True)).clamp_min_(0)
         columns = stored["columns"].index_select(0, indices).long()
-        return (remainder * stored["prior"]).scatter_add_(1, columns, probabilities)
+        return (remainder * self._uniform_target).scatter_add_(1, columns, probabilities)
 
 
 def sample_columns(probabilities: torch.Tensor, quantiles: torch.Tensor) -> torch.Tensor:

@@ -42,7 +42,7 @@ def apply_mixup(batch: Batch, alpha: float, rng: np.random.Generator) -> Batch:
 
     inputs, weights = interpolate(batch.inputs), batch.sample_weight
     if weights is None:
-        return Batch(inputs, batch.labels, interpolate(batch.targets))
+        return batch._replace(inputs=inputs, targets=interpolate(batch.targets))
     mixed_weights = interpolate(weights)
     targets = interpolate(batch.targets * weights[:, None]) / mixed_weights[:, None]
-    return Batch(inputs, batch.labels, targets, mixed_weights)
+    return batch._replace(inputs=inputs, targets=targets, sample_weight=mixed_weights)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.base import ClassifierMixin
 from sklearn.callback import CallbackSupportMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,8 +19,6 @@ from .._algorithms.softmax import softmax
 from .._data.inputs import check_features, is_lazy
 from .._parameters import check_number
 from .._skorch.cloning import check_net
-from .._skorch.distributed import broadcast_object, get_device
-from .._skorch.fingerprint import compute_fingerprint
 from .._skorch.inference import BatchReducer, OutputSpec, predict_new_samples
 from .._skorch.initialization import InitializedNet
 from .._skorch.mlp import MLPNet
@@ -29,15 +27,12 @@ from .._skorch.runner import NetRunner, TrainingInterrupted
 from .._stages.config import FitConfig
 from .._stages.posterior import calibrate_net
 from .._stages.state import FitState
-from .._training.checkpoint import CheckpointStore
-from .._training.random_state import preserve_rng_state, seed_global_rngs
 from .fitted_attributes import get_label_attributes, get_net_attributes, get_selection_attributes
+from .labels import check_labels
 from .migration import FORMAT_VERSION, FORMAT_VERSION_KEY, migrate_state
 from .progress import FitMonitor
+from .resuming import open_runner
 from .training_data import FitInput, check_training_data
-
-#: The parameters that do not affect the result of a fit, and so not its checkpoint either.
-_OUTPUT_PARAMETERS = ("checkpoint_directory", "verbose")
 
 
 class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
@@ -93,6 +88,25 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         """
         (class_indices,) = self._predict(X, lambda logits, _: (self._choose_classes(logits),))
         return self.classes_[class_indices]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of :meth:`predict`.
+
+        Parameters
+        ----------
+        X : same types as in :meth:`fit`
+            The samples to classify.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        accuracy : float
+            From 0 to 1.
+        """
+        return accuracy_score(check_labels(y), self.predict(X), sample_weight=sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get parameters; ``estimator__...`` also lists those of the default net.
@@ -162,16 +176,16 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
             fit_input = check_training_data(X, y, **metadata)
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             context = self._init_callback_context(max_subtasks=None)
-            monitor = FitMonitor(self, context, X, y, self._get_prediction_attributes)
+            monitor = FitMonitor(
+                self, context, X, y, metadata["sample_weight"], self._get_prediction_attributes
+            )
             state = None
             try:
                 self._reset_fitted_attributes()
                 self._set_input_attributes(X, fit_input)
                 monitor.begin_fit()
-                with preserve_rng_state(get_device(net)):
-                    checkpoint = self._open_checkpoint(net, fit_input, seed)
-                    seed = broadcast_object(net, checkpoint.seed if checkpoint else seed)
-                    state = _create_state(net, fit_input, config, seed, checkpoint, monitor)
+                with open_runner(self, net, fit_input, config, seed, monitor) as runner:
+                    state = _create_state(runner, fit_input, config)
                     yield state
                     self._set_fitted_attributes(state, fit_input)
             except KeyboardInterrupt as interrupt:
@@ -184,8 +198,6 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
             except Exception:
                 self._reset_fitted_attributes()
                 raise
-        if checkpoint is not None:
-            checkpoint.delete_files()
         monitor.end_fit()
 
     def _check_shared_parameters(self) -> Any:
@@ -200,14 +212,6 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         net = MLPNet() if self.estimator is None else self.estimator
         check_net(net)
         return net
-
-    def _open_checkpoint(self, net: Any, fit_input: FitInput, seed: int) -> CheckpointStore | None:
-        if self.checkpoint_directory is None:
-            return None
-        params = {k: v for k, v in self.get_params(False).items() if k not in _OUTPUT_PARAMETERS}
-        seed_global_rngs(0, get_device(net))
-        key = compute_fingerprint([version("sklearn-lgd"), type(self), params, fit_input])
-        return CheckpointStore(self.checkpoint_directory, key, seed)
 
     def _reset_fitted_attributes(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -235,6 +239,8 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
             attributes |= get_label_attributes(
                 result.posterior, inverse_temperature, fit_input, net
             )
+        if state.selection.weights.is_stop_requested:
+            attributes["termination_condition_"] = "callback"
         self.__dict__.update(attributes, refined_=state.refinement is not None)
 
     def _compute_probabilities(self, logits: np.ndarray) -> np.ndarray:
@@ -267,27 +273,11 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         return data
 
 
-def _create_state(
-    net: Any,
-    fit_input: FitInput,
-    config: FitConfig,
-    seed: int,
-    checkpoint: CheckpointStore | None,
-    monitor: FitMonitor,
-) -> FitState:
-    runner = NetRunner(
-        net,
-        fit_input.features,
-        fit_input.classes,
-        seed=seed,
-        abstains=config.abstention is not None,
-        subset=fit_input.subset,
-        checkpoint=checkpoint,
-        monitor=monitor.monitor_run,
-    )
+def _create_state(runner: NetRunner, fit_input: FitInput, config: FitConfig) -> FitState:
     if config.mixup not in ("auto", 0) and not runner.supports_mixup:
         raise ValueError(
             f"mixup={config.mixup} requires X to be one tensor of floats, not ids or a dict of "
             'inputs. Set mixup="auto" or mixup=0.'
         )
-    return FitState(runner, fit_input.select_training_data(), config, np.random.default_rng(seed))
+    rng = np.random.default_rng(runner.seed)
+    return FitState(runner, fit_input.select_training_data(), config, rng)

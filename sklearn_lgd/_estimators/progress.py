@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.callback import CallbackContext
 lazy from tqdm.auto import tqdm
 
+from .._skorch.cloning import copy_fitted_net
 from .._skorch.initialization import InitializedNet
 
 
@@ -22,12 +23,15 @@ class FitMonitor:
         context: CallbackContext,
         X: Any,
         y: Any,
+        sample_weight: Any,
         get_attributes: Callable[[InitializedNet], dict[str, Any]],
     ) -> None:
-        self._context = context
+        self._context = self._run_context = self._epoch_context = context
         self._is_verbose = bool(estimator.verbose)
-        self._arguments = {"estimator": estimator, "X": X, "y": y}
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        self._arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
         self._get_attributes = get_attributes
+        self._progress_bar: Any = None
 
     def begin_fit(self) -> None:
         """Report the start of the fit."""
@@ -38,21 +42,28 @@ class FitMonitor:
         self._context.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})
 
     @contextmanager
-    def monitor_run(self, name: str, max_epochs: int) -> Iterator[Callable[[InitializedNet], bool]]:
-        """Yield a function to call after each epoch, which returns whether to stop the run."""
-        run_context = self._context.subcontext(task_name=name, max_subtasks=max_epochs)
-        run_context.call_on_fit_task_begin(**self._arguments)
-
-        def report_epoch(net: InitializedNet) -> bool:
-            if progress_bar is not None:
-                progress_bar.update()
-            epoch_context = run_context.subcontext(task_name="epoch")
-            epoch_context.call_on_fit_task_begin(**self._arguments)
-            return epoch_context.call_on_fit_task_end(
-                **self._arguments, reconstruction_attributes=lambda: self._get_attributes(net)
-            )
-
+    def report_run(self, name: str, max_epochs: int) -> Iterator[None]:
+        """Report the block as a training run."""
+        self._run_context = self._context.subcontext(task_name=name, max_subtasks=max_epochs)
+        self._run_context.call_on_fit_task_begin(**self._arguments)
         options = {"desc": name, "total": max_epochs, "unit": "epoch"}
-        with tqdm(**options) if self._is_verbose else nullcontext() as progress_bar:
-            yield report_epoch
-        run_context.call_on_fit_task_end(**self._arguments)
+        with tqdm(**options) if self._is_verbose else nullcontext() as self._progress_bar:
+            yield
+        self._run_context.call_on_fit_task_end(**self._arguments)
+
+    def begin_epoch(self) -> None:
+        """Report the start of an epoch."""
+        self._epoch_context = self._run_context.subcontext(task_name="epoch")
+        self._epoch_context.call_on_fit_task_begin(**self._arguments)
+
+    def end_epoch(self, net: InitializedNet) -> bool:
+        """Report the end of an epoch, and return whether a callback requests a stop."""
+        if self._progress_bar is not None:
+            self._progress_bar.update()
+
+        def copy_attributes() -> dict[str, Any]:
+            return self._get_attributes(net) | {"estimator_": copy_fitted_net(net.net)}
+
+        return self._epoch_context.call_on_fit_task_end(
+            **self._arguments, reconstruction_attributes=copy_attributes
+        )

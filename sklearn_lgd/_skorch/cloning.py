@@ -9,6 +9,7 @@ import torch
 from sklearn.base import clone, is_classifier
 from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping, LoadInitState
+from skorch.history import History
 from torch import nn
 
 from .callbacks import LOGGERS, get_callback, is_callback_of_type, list_callbacks
@@ -66,6 +67,18 @@ def copy_net(net: NeuralNet) -> NeuralNet:
             "connection should open it in on_train_begin."
         ) from error
     vars(net_copy).update(copied)
+    return net_copy
+
+
+def copy_fitted_net(net: NeuralNet) -> NeuralNet:
+    """Return a net for prediction, which further training of ``net`` does not change."""
+    modules = {
+        name: _copy_module(value)
+        for name, value in vars(net).items()
+        if name[-1] == "_" and isinstance(value, nn.Module)
+    }
+    net_copy = object.__new__(type(net))
+    vars(net_copy).update(vars(net) | modules, callbacks_=[], history_=History(net.history))
     return net_copy
 
 

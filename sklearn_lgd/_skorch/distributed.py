@@ -1,5 +1,6 @@
 """Support for Accelerate: broadcast from rank 0, so that all ranks select the same weights."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -48,8 +49,8 @@ def disable_sharding(net: NeuralNet) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def isolate_accelerator(net: NeuralNet, registries: dict[str, list[Any]]) -> Iterator[None]:
-    """Make Accelerate register modules, optimizers and loaders in ``registries``, not in itself.
+def isolate_accelerator(net: NeuralNet, state: dict[str, Any]) -> Iterator[None]:
+    """Make Accelerate keep its registries, step count and gradient scaler in ``state``.
 
     Its ``free_memory`` would also release the caller's. On CPUs, it also wraps a criterion
     without parameters in ``DistributedDataParallel``, which torch rejects.
@@ -59,9 +60,9 @@ def isolate_accelerator(net: NeuralNet, registries: dict[str, list[Any]]) -> Ite
         return
     accelerator = net.accelerator
     patches: dict[str, Any] = {
-        name: registries.setdefault(name, list(value))
+        name: state.setdefault(name, copy.copy(value))
         for name, value in vars(accelerator).items()
-        if type(value) is list
+        if type(value) is list or name in ("step", "scaler")
     }
     if is_distributed(net) and accelerator.device.type == "cpu":
         prepare_model = accelerator.prepare_model

@@ -1,11 +1,11 @@
-"""A hash of a fit's parameters and data that is equal across processes."""
+"""Identify a fit across processes: its values by a hash, and its code by one training step."""
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from numbers import Number
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,24 +13,76 @@ import torch
 from scipy import sparse
 from sklearn.utils import gen_batches
 from skorch import NeuralNet
+from torch import nn
 
 from .._data.inputs import is_lazy
+from .._data.target_store import TargetStore
+from .._training.abstaining_loss import AbstainingLoss
+from .._training.objectives import Objective
 from .callbacks import LOGGERS
 from .inference import list_modules
+from .runner import NetRunner
 
 _BYTES_PER_UPDATE = 2**24
-#: The code of these packages is identified by name. All other code is hashed.
-_LIBRARY_PACKAGES = frozenset({"builtins", "numpy", "sklearn", "sklearn_lgd", "skorch", "torch"})
+
+
+class _StepFinishedError(Exception):
+    """Ends a run before the user's callbacks see the end of its first step."""
+
+
+class _SingleStepObjective(Objective):
+    def check_first_step(self) -> None:
+        raise _StepFinishedError
+
+
+def measure_training_step(
+    runner: NetRunner, augmentation: Callable[[Any], Any] | None
+) -> np.ndarray:
+    """Return the loss and the gradient norm of a new runner's first step, on arbitrary labels.
+
+    Unlike a hash of the code, these reflect global constants and called functions.
+    """
+    current, norms = runner.current, [0.0]
+
+    def record_norm(gradient: torch.Tensor) -> None:
+        norms.append(float(gradient.to_dense().abs().float().norm()))
+
+    for _, parameter in current.net.get_all_learnable_params():
+        if parameter.requires_grad:
+            parameter.register_hook(record_norm)
+    indices = np.arange(len(current.features))
+    labels = indices % len(current.classes)
+    loss = AbstainingLoss(1.0, len(current.net_classes), current.probe.is_probability)
+    objective = _SingleStepObjective(
+        TargetStore(labels, current.target_spec),
+        np.random.default_rng(0),
+        augmentation=augmentation,
+        abstaining_loss=loss if current.abstains else None,
+    )
+    no_evaluator: Any = None
+    with suppress(_StepFinishedError):
+        runner.train(
+            "fingerprint",
+            objective,
+            no_evaluator,
+            sample_indices=indices,
+            validation_indices=indices,
+            given_labels=labels,
+            averaging=False,
+            is_auxiliary=True,
+        )
+    return np.array([current.net.history[-1, "batches", -1, "train_loss"], np.linalg.norm(norms)])
 
 
 def compute_fingerprint(value: Any) -> str:
-    """Hash ``value`` by content. A pickle would not do: it holds addresses, and rejects lambdas.
+    """Return a hash of ``value``'s content, in which classes and functions count by name.
 
+    A pickle would not do: it holds addresses, and rejects lambdas.
     Every sample of a dataset is read, so seed the global generators if samples are random.
     """
     digest = hashlib.sha256()
     _update_digest(digest, value, {})
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:24]
 
 
 def _update_digest(digest: Any, value: Any, ancestors: dict[int, int]) -> None:
@@ -68,44 +120,28 @@ def _iterate_components(value: Any) -> Iterator[Any]:
         yield type(value), {k: parameters[k] for k in sorted(parameters) if k != "accelerator"}
         if value.warm_start and value.initialized_:
             yield [module.state_dict() for module in list_modules(value)]
+    elif isinstance(value, nn.Module):
+        yield {name: entry for name, entry in vars(value).items() if name[0] != "_"}
+        yield list(value.named_parameters(recurse=False)), list(value.named_buffers(recurse=False))
+        yield list(value.named_children())
     elif isinstance(value, Mapping):
         yield from value.items()
     elif isinstance(value, set | frozenset):
         yield sorted(map(compute_fingerprint, value))
     elif isinstance(value, list | tuple | np.ndarray):
         yield from value
-    elif isinstance(value, type | FunctionType | CodeType | MethodType | partial | ModuleType):
-        yield from _iterate_code_components(value)
+    elif isinstance(value, type | ModuleType):
+        yield value.__name__
+    elif isinstance(value, FunctionType):
+        yield value.__name__, value.__defaults__, value.__kwdefaults__
+        yield [cell.cell_contents for cell in value.__closure__ or ()]
+    elif isinstance(value, MethodType):
+        yield value.__func__, value.__self__
     elif isinstance(value, torch.Generator):
         yield value.get_state()
     elif not isinstance(value, LOGGERS):
-        yield type(value)
         try:
             reduced = value.__reduce_ex__(4)
         except TypeError:
             return  # Locks, files and connections have no content to compare.
         yield reduced if isinstance(reduced, str) else reduced[1:3]
-
-
-def _iterate_code_components(value: Any) -> Iterator[Any]:
-    if isinstance(value, CodeType):
-        yield value.co_code, value.co_consts, value.co_names
-    elif isinstance(value, MethodType):
-        yield value.__func__, value.__self__
-    elif isinstance(value, partial):
-        yield value.func, value.args, value.keywords
-    elif isinstance(value, ModuleType):
-        yield value.__name__
-    else:
-        yield value.__qualname__
-        if str(value.__module__).partition(".")[0] in _LIBRARY_PACKAGES:
-            yield value.__module__
-        elif isinstance(value, type):
-            methods = [entry for entry in vars(value).values() if isinstance(entry, FunctionType)]
-            yield value.__bases__, [(method.__code__, method.__defaults__) for method in methods]
-        else:
-            yield value.__code__, value.__defaults__, value.__kwdefaults__
-            yield [cell.cell_contents for cell in value.__closure__ or ()]
-            # A function such as `lambda X: transform(X)` is defined by the object that it calls.
-            referenced = map(value.__globals__.get, value.__code__.co_names)
-            yield [v for v in referenced if callable(v) and not isinstance(v, type | FunctionType)]

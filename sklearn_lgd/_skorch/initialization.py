@@ -13,7 +13,7 @@ from torch import nn
 
 from .._data.feature_store import FeatureStore
 from .._data.target_store import TargetSpec
-from .._training.weights import ModuleWeights
+from .._training.weights import ModuleWeights, Snapshot
 from .abstention_output import add_abstention_output, check_cross_entropy, convert_to_multiclass
 from .callbacks import remove_early_stopping
 from .cloning import copy_net
@@ -31,7 +31,8 @@ class InitializedNet:
     """An initialized copy of ``estimator`` with its features, ready for one training run.
 
     ``net_classes`` are the labels that the module has outputs for: the net's ``classes`` if set,
-    and otherwise ``classes``. ``subset`` limits the samples of ``data``.
+    and otherwise ``classes``. ``subset`` limits the samples of ``data``. ``snapshot`` is loaded
+    before the optimizer is built, which may copy the weights.
     """
 
     features: FeatureStore
@@ -45,6 +46,7 @@ class InitializedNet:
         *,
         abstains: bool = False,
         subset: np.ndarray | None = None,
+        snapshot: Snapshot,
     ) -> None:
         self.net = copy_net(estimator)
         self.classes = classes
@@ -56,7 +58,7 @@ class InitializedNet:
         has_classes = net_classes is not None and len(net_classes) > 0
         self.net_classes = np.asarray(net_classes) if has_classes else classes
         class_columns = self.find_columns(classes, "y")
-        self._initialize_net(estimator, data, subset)
+        self._initialize_net(estimator, data, subset, snapshot)
         remove_early_stopping(self.net)
         self.target_spec = self._create_target_spec(class_columns)
         self.output_spec = OutputSpec(
@@ -79,9 +81,12 @@ class InitializedNet:
             )
         return np.array([columns[label] for label in labels.tolist()])
 
-    def _initialize_net(self, estimator: NeuralNet, data: Any, subset: np.ndarray | None) -> None:
+    def _initialize_net(
+        self, estimator: NeuralNet, data: Any, subset: np.ndarray | None, snapshot: Snapshot
+    ) -> None:
         net = self.net
         build_module, compile_module = net.initialize_module, net.torch_compile
+        build_optimizer = net.initialize_optimizer
 
         # The module needs its final shape before the optimizer, the compiler or a distributed
         # wrapper receives it.
@@ -98,9 +103,13 @@ class InitializedNet:
         def torch_compile(module: nn.Module, name: str) -> nn.Module:
             return module if name == "criterion" else compile_module(module, name)
 
-        with ExitStack() as patches:
-            methods = {"initialize_module": initialize_module, "torch_compile": torch_compile}
-            patches.enter_context(patch_attributes(net, **methods))
+        def initialize_optimizer() -> None:
+            if snapshot:
+                ModuleWeights(list_modules(net)).load(snapshot)
+            build_optimizer()
+
+        methods = {f.__name__: f for f in (initialize_module, torch_compile, initialize_optimizer)}
+        with patch_attributes(net, **methods), ExitStack() as patches:
             net.initialize()
 
     def _set_input_size(self, data: Any, subset: np.ndarray | None) -> None:

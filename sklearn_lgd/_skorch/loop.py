@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from skorch import NeuralNet
+from skorch.history import History
 from torch import nn
 
 from .._data.dataset import SampleDataset
@@ -43,8 +44,9 @@ class TrainingLoop:
     All patches of a net during training are made here. They are removed between epochs, so that
     the user's callbacks see, and save, an ordinary net.
 
-    ``stage`` is recorded in the history, with the evaluator's metrics. ``on_epoch_end`` is called
-    after the user's callbacks have ended an epoch. The run starts after ``skipped_epochs``.
+    ``stage`` is recorded in the history, with the evaluator's metrics. ``on_epoch_begin`` and
+    ``on_epoch_end`` enclose an epoch and the user's callbacks. The run starts after
+    ``skipped_epochs``.
     """
 
     def __init__(
@@ -59,6 +61,7 @@ class TrainingLoop:
         stage: int,
         initial_weights: Snapshot,
         skipped_epochs: Sequence[dict[str, Any]],
+        on_epoch_begin: Callable[[], None],
         on_epoch_end: Callable[[TrainingLoop], None],
     ) -> None:
         self.net = initialized.net
@@ -73,6 +76,7 @@ class TrainingLoop:
         self._evaluations_per_epoch = math.ceil(min_evaluation_count / epoch_count)
         self._stage = stage
         self._initial_weights = initial_weights
+        self._on_epoch_begin = on_epoch_begin
         self._on_epoch_end = on_epoch_end
         self._schedulers = list_schedulers(self.net)
         self._patches = ExitStack()
@@ -107,6 +111,7 @@ class TrainingLoop:
         """Return the state between two epochs, from which :meth:`run` can continue."""
         return {
             "net": get_net_state(self.net, self.trainer.weights, self._callbacks),
+            "history": list(self.net.history),
             "trainer": self.trainer.state_dict(),
             "rng": get_rng_state(self.trainer.objective.device),
             "max_learning_rate": self.max_learning_rate,
@@ -121,6 +126,7 @@ class TrainingLoop:
         self._check_not_rebuilt()
         if (state := self._resumed_state) is not None:
             set_net_state(self.net, self.trainer.weights, self._callbacks, state.pop("net"))
+            self.net.history = History(state["history"])
             self.trainer.load_state_dict(state.pop("trainer"))
             self.max_learning_rate = state["max_learning_rate"]
         else:
@@ -139,6 +145,7 @@ class TrainingLoop:
     def prepare_epoch(self) -> None:
         """Run before the user's callbacks begin an epoch."""
         self.remove_patches()
+        self._on_epoch_begin()
         if self._resumed_state is not None:
             set_rng_state(self._resumed_state["rng"], self.trainer.objective.device)
             self._resumed_state = None
@@ -159,16 +166,14 @@ class TrainingLoop:
             self._patch(
                 criterion, forward=partial(objective.compute_loss, criterion, criterion.forward)
             )
-        if objective.targets.sample_weight is not None:
-            self._hook_output(
-                lambda output: objective.apply_sample_weight(get_class_scores(output))
-            )
+        if objective.needs_scores:
+            self._hook_output(lambda output: objective.settle_batch(get_class_scores(output)))
         if not self._returns_tensor and has_default_loss(net):
             self._hook_output(get_class_scores)
 
     def begin_step(self, batch: Any) -> None:
         """Run after the user's callbacks, before a training step."""
-        self.trainer.objective.batch = batch.batch if isinstance(batch, SkorchBatch) else None
+        self.trainer.objective.begin_step(batch.batch if isinstance(batch, SkorchBatch) else None)
         self.trainer.begin_step()
 
     def end_step(self) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from skorch import NeuralNet
-from skorch.history import History
 
 from .._training.weights import ModuleWeights
 from .callbacks import NamedCallbacks
@@ -37,7 +36,6 @@ def get_net_state(
         "optimizers": [optimizer.state_dict() for optimizer in list_optimizers(net)],
         "callbacks": [_get_attribute_states(callback) for _, callback in callbacks],
         "generators": [generator.get_state() for generator in _find_generators(net)],
-        "history": list(net.history),
         "lr": net.lr,
     }
 
@@ -62,7 +60,7 @@ def set_net_state(
             getattr(callback, name).load_state_dict(state_dict)
     for generator, generator_state in zip(_find_generators(net), state["generators"], strict=True):
         generator.set_state(generator_state)
-    vars(net).update(history_=History(state["history"]), lr=state["lr"])
+    vars(net)["lr"] = state["lr"]
 
 
 def _get_attribute_states(callback: Any) -> tuple[dict[str, Any], dict[str, Any]]:

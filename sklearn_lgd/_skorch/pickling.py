@@ -6,7 +6,7 @@ call only, and still protects the net's ``load_params``.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 from skorch import NeuralNet
@@ -35,6 +35,12 @@ def make_portable(net: NeuralNet) -> None:
 
 class NetHolder(BaseEstimator):
     """An estimator that pickles each net as its class and state, and restores it itself."""
+
+    def __copy__(self) -> Self:
+        # The default calls __getstate__, in which skorch pickles the modules.
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
 
     def __getstate__(self) -> State:
         state = dict(super().__getstate__())

@@ -41,8 +41,8 @@ class AbstainingLoss:
                 0.0,
                 weight=criterion.weight,
                 label_smoothing=getattr(criterion, "label_smoothing", 0.0),
-                reduction=criterion.reduction,
             )
+        self._loss.reduction = criterion.reduction
         logits, target = (*args, *kwargs.values())
         # skorch passes the logarithm of the output to an NLLLoss.
         if self._is_probability and not isinstance(criterion, nn.NLLLoss):

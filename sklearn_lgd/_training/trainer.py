@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from .averaging import ExponentialMovingAverage
 from .objectives import Objective
 from .random_state import preserve_rng_state
-from .weights import ModuleWeights, Snapshot
+from .weights import FrozenValues, ModuleWeights, Snapshot
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,6 @@ class Trainer:
     """Counts steps, averages the weights, evaluates them, and keeps the best.
 
     The net's own ``fit`` runs the loop, and reports each event to the trainer.
-    ``retained_snapshots`` are those of earlier runs, by run index. When a parameter is
-    unfrozen, its value is added to them, so that loading one still restores the net of its run.
     """
 
     def __init__(
@@ -61,7 +59,7 @@ class Trainer:
         *,
         averaging: bool,
         max_epochs: int,
-        retained_snapshots: Mapping[int, Snapshot],
+        frozen_values: FrozenValues,
     ) -> None:
         self.weights = weights
         self.objective = objective
@@ -70,7 +68,7 @@ class Trainer:
         self.epoch = self.step = 0
         self.should_stop = self.is_finished = False
         self._average = ExponentialMovingAverage(weights) if averaging else None
-        self._retained_snapshots = retained_snapshots
+        self._frozen_values = frozen_values
         self.best_weights: Snapshot = {}
         self._is_last_best = False
 
@@ -126,7 +124,7 @@ class Trainer:
             "flags": (self.should_stop, self.is_finished, self._is_last_best),
             "tracked": self.weights.tracked,
             "best_weights": self.best_weights,
-            "retained_snapshots": self._retained_snapshots,
+            "frozen_values": self._frozen_values.values,
             "average": self._average and self._average.state_dict(),
             "objective": self.objective.state_dict(),
             "evaluator": self.evaluator.state_dict(),
@@ -138,8 +136,7 @@ class Trainer:
         self.should_stop, self.is_finished, self._is_last_best = state["flags"]
         self.weights.track(state["tracked"])
         self.best_weights = state["best_weights"]
-        for run_index, snapshot in self._retained_snapshots.items():
-            snapshot.update(state["retained_snapshots"].get(run_index, {}))
+        self._frozen_values.values.update(state["frozen_values"])
         if self._average is not None:
             self._average.load_state_dict(state["average"])
         self.objective.load_state_dict(state["objective"])
@@ -150,5 +147,6 @@ class Trainer:
         added = self.weights.track(indices)
         if self._average is not None:
             self._average.add(added)
-        for snapshot in filter(None, [self.best_weights, *self._retained_snapshots.values()]):
-            self.weights.save(snapshot, [index for index in added if index not in snapshot])
+        self._frozen_values.save(self.weights, added)
+        if self.best_weights:
+            self.weights.save(self.best_weights, added)

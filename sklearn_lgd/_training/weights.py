@@ -22,7 +22,7 @@ class ModuleWeights:
     def __init__(self, modules: Sequence[nn.Module]) -> None:
         self.modules = modules
         # Tensors are looked up by name at each use, since a module may replace them at any step.
-        self.locations = [
+        locations = [
             (layer, name)
             for module in modules
             if next(module.parameters(), None) is not None  # Not a criterion's class weights.
@@ -32,6 +32,9 @@ class ModuleWeights:
                 *_get_persistent_buffers(layer),
             ]
         ]
+        # A parameter that several layers share has one index. Shared buffers can be replaced
+        # separately, so each keeps its own.
+        self.locations = list({_identify_location(*entry): entry for entry in locations}.values())
         self.tracked: list[int] = []
         self._untracked = dict(enumerate(getattr(*location) for location in self.locations))
 
@@ -72,6 +75,31 @@ class ModuleWeights:
         self.enter_training_mode()
         for index, tensor in snapshot.items():
             self[index].copy_(tensor)
+
+
+class FrozenValues:
+    """The values from before unfreezing of the tensors that an earlier run's snapshot lacks.
+
+    Together with them, that snapshot still restores the net of its run.
+    """
+
+    def __init__(self) -> None:
+        self.values: Snapshot = {}
+        self._snapshot_indices: list[set[int]] = []
+
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        """Register the snapshot of a finished run."""
+        self._snapshot_indices.append(set(snapshot))
+
+    def save(self, weights: ModuleWeights, indices: Iterable[int]) -> None:
+        """Copy those of the tensors ``indices`` that a registered snapshot lacks."""
+        lacking = [i for i in indices if any(i not in saved for saved in self._snapshot_indices)]
+        weights.save(self.values, [index for index in lacking if index not in self.values])
+
+
+def _identify_location(layer: nn.Module, name: str) -> object:
+    tensor = getattr(layer, name)
+    return id(tensor) if isinstance(tensor, nn.Parameter) else (id(layer), name)
 
 
 def _get_persistent_buffers(layer: nn.Module) -> list[tuple[str, torch.Tensor]]:

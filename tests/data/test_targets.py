@@ -18,8 +18,8 @@ def test_targets_and_resampled_labels_follow_distribution(monkeypatch, max_dense
     spec = TargetSpec(np.array([3, 0, 1]), 5, torch.int64, torch.device("cpu"))
     store = TargetStore(np.zeros(20_000, dtype=int), spec)
     classes, probabilities = np.tile([1, 0], (20_000, 1)), np.tile([0.5, 0.3], (20_000, 1))
-    store.set_soft_targets(classes, probabilities, prior=np.array([1, 0, 3]))
-    expected = [0.5, 0.15, 0, 0.35, 0]
+    store.set_soft_targets(classes, probabilities)
+    expected = np.array([0.5, 0, 0, 0.3, 0]) + np.array([1, 1, 0, 1, 0]) * 0.2 / 3
     np.testing.assert_allclose(store.get_batch(None, None, np.arange(1)).targets[0], expected, 1e-6)
     store.resample_labels(np.random.default_rng(0))
     frequencies = np.bincount(store.labels, minlength=5) / 20_000

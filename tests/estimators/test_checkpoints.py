@@ -9,7 +9,7 @@ import pytest
 from torch import nn
 
 from sklearn_lgd import AbstainingClassifier, LGDClassifier
-from sklearn_lgd._estimators import base
+from sklearn_lgd._estimators import resuming
 from tests.estimators.interruptible_fit import BATCH_COUNT, StepCounter, X, make_classifier, y
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -61,7 +61,7 @@ def test_process_killed_during_write_resumes(tmp_path, pytestconfig):
     code = "import sys, tests.estimators.interruptible_fit as m; m.fit_until_killed(sys.argv[1])"
     process = subprocess.run([sys.executable, "-c", code, tmp_path], cwd=pytestconfig.rootpath)
     assert process.returncode == -signal.SIGKILL
-    assert len(list(tmp_path.glob("*.tmp"))) == 1
+    assert len(list(tmp_path.rglob("*.tmp"))) == 1
     expected, resumed = make_classifier(None), make_classifier(tmp_path)
     assert count_steps(resumed) == count_steps(expected) - 4 * BATCH_COUNT
     assert_identical(resumed, expected)
@@ -109,5 +109,5 @@ def test_checkpoint_of_other_global_transform_is_ignored(tmp_path):
 def test_checkpoint_of_other_version_is_ignored(tmp_path, monkeypatch):
     step_count = count_steps(make_classifier(None, refine=False))
     interrupt_fit(make_classifier(tmp_path, refine=False), 2 * BATCH_COUNT + 1)
-    monkeypatch.setattr(base, "version", lambda name: "99")
+    monkeypatch.setattr(resuming, "version", lambda name: "99")
     assert count_steps(make_classifier(tmp_path, refine=False)) == step_count

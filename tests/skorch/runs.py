@@ -37,14 +37,16 @@ def make_runner(module=None, net_class=NeuralNetClassifier, class_count=3, **par
     return NetRunner(net, X, np.arange(class_count), seed=0)
 
 
-def train_once(runner, targets=None, sample_weight=None, evaluator=None, **options):
+def train_once(
+    runner, targets=None, sample_weight=None, evaluator=None, batch_rule=None, **options
+):
     labels = y if targets is None else targets.argmax(axis=1)
     store = TargetStore(labels, runner.current.target_spec, sample_weight)
     if targets is not None:
         store.set_soft_targets(np.indices(targets.shape)[1], targets)
     return runner.train(
         "test",
-        Objective(store, np.random.default_rng(0)),
+        Objective(store, np.random.default_rng(0), batch_rule=batch_rule),
         evaluator or RecordingEvaluator(),
         sample_indices=np.arange(len(X)),
         validation_indices=np.arange(4),

@@ -11,26 +11,34 @@ from torch.utils.data import DataLoader, default_collate
 from sklearn_lgd._data.batch import Batch
 from sklearn_lgd._training.soft_target_loss import SoftTargetLoss
 from sklearn_lgd.losses import GeneralizedCrossEntropy
-from tests.skorch.runs import X, make_module, make_runner, train_once
+from tests.skorch.runs import X, make_module, make_runner, train_once, y
 
 CLASS_WEIGHT = torch.tensor([1.0, 2.0, 5.0], dtype=torch.float64)
 
 
 def assert_step_matches(
-    compute_loss, class_count=3, output_count=3, activation=None, sample_weight=None, **params
+    compute_loss,
+    class_count=3,
+    output_count=3,
+    activation=None,
+    sample_weight=None,
+    has_soft_targets=True,
+    value_tolerance=1e-7,
+    **params,
 ):
     # Sixteen stratified samples reproduce these targets exactly.
     probabilities = np.full(class_count, 1 / class_count)
     targets = np.random.default_rng(0).multinomial(16, probabilities, len(X)) / 16
+    if not has_soft_targets:
+        targets = np.eye(class_count)[y]
     module = make_module(output_count).append(activation or nn.Identity())
     runner = make_runner(module, class_count=class_count, **params)
-    history = train_once(runner, targets, sample_weight).history
+    history = train_once(runner, targets if has_soft_targets else None, sample_weight).history
 
     reference = make_module(output_count)
     loss = compute_loss(reference(torch.tensor(X)), torch.tensor(targets))
     loss.backward()
-    if sample_weight is None:
-        assert history[-1, "train_loss"] == pytest.approx(loss.item(), rel=1e-7)
+    assert history[-1, "train_loss"] == pytest.approx(loss.item(), rel=value_tolerance)
     trained = runner.current.net.module_.parameters()
     for actual, initial in zip(trained, reference.parameters(), strict=True):
         torch.testing.assert_close(initial - actual, initial.grad, rtol=1e-6, atol=1e-8)
@@ -119,20 +127,57 @@ def test_soft_target_step_of_binary_net(params):
     assert_step_matches(compute_loss, 2, 1, net_class=NeuralNetBinaryClassifier, **params)
 
 
+def compute_cross_entropies(logits, targets):
+    return F.cross_entropy(logits, targets, reduction="none")
+
+
+def compute_class_weighted_losses(logits, targets):
+    weighted_targets = targets * CLASS_WEIGHT
+    return compute_cross_entropies(logits, weighted_targets) / weighted_targets.sum(1).mean()
+
+
+@pytest.mark.parametrize("has_soft_targets", [False, True])
 @pytest.mark.parametrize(
     ("params", "compute_losses"),
     [
-        ({}, lambda z, t: F.cross_entropy(z, t, reduction="none")),
+        ({}, compute_cross_entropies),
+        (NLL, compute_cross_entropies),
+        (WEIGHTED, compute_class_weighted_losses),
+        (NLL | WEIGHTED, compute_class_weighted_losses),
+        ({"criterion__reduction": "sum"}, lambda z, t: len(z) * compute_cross_entropies(z, t)),
         ({"criterion": BrierLoss(torch.mean)}, compute_brier_losses),
+        ({"criterion": BrierLoss(torch.sum)}, lambda z, t: len(z) * compute_brier_losses(z, t)),
     ],
 )
-def test_sample_weight_step(params, compute_losses):
+def test_sample_weight_step(params, compute_losses, has_soft_targets):
     weights = np.tile([0.25, 1.75], len(X) // 2)
 
     def compute_loss(logits, targets):
         return (compute_losses(logits, targets) * torch.tensor(weights)).mean()
 
-    assert_step_matches(compute_loss, sample_weight=weights, **params)
+    # The value of a user-defined criterion is estimated from a sample of each soft target.
+    is_estimated = has_soft_targets and isinstance(params.get("criterion"), BrierLoss)
+    options = {
+        "has_soft_targets": has_soft_targets,
+        "value_tolerance": 0.05 if is_estimated else 1e-6,
+    }
+    assert_step_matches(compute_loss, sample_weight=weights, **options, **params)
+
+
+def test_batch_rule_sets_targets_and_weights_from_first_forward_pass():
+    received_scores = []
+    targets, weights = torch.eye(3)[(y + 1) % 3], torch.linspace(0, 2, len(y))
+
+    def replace_targets(batch, scores):
+        received_scores.append(scores[batch.indices.argsort()])
+        return batch._replace(targets=targets[batch.indices], sample_weight=weights[batch.indices])
+
+    runner = make_runner(optimizer=torch.optim.LBFGS, optimizer__max_iter=3)
+    history = train_once(runner, batch_rule=replace_targets).history
+    logits = make_module()(torch.tensor(X))
+    torch.testing.assert_close(received_scores, [logits])
+    expected = (compute_cross_entropies(logits, targets.double()) * weights).mean()
+    assert history[-1, "train_loss"] == pytest.approx(expected.item())
 
 
 def test_batch_evaluated_twice_has_one_loss():
