@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 from skorch.helper import SliceDataset
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 
 from .devices import move_to_device
-from .inputs import count_samples, get_sample_features, is_lazy
+from .inputs import count_samples, get_entries, get_sample_features, is_lazy
 from .memory_maps import reference_memory_maps
+
+_WIDTH_SAMPLE_COUNT = 16
 
 
 @dataclass(eq=False, repr=False)
@@ -59,11 +64,30 @@ class FeatureStore:
         return list(batch)
 
     def get_matrix(self, sample_indices: np.ndarray) -> np.ndarray:
-        """Return the samples flattened to one row each. Not available if ``is_lazy``."""
-        batch = self.get_batch(sample_indices)
-        entries = batch.values() if isinstance(batch, dict) else [batch]
-        blocks = [entry.reshape(len(sample_indices), -1).cpu() for entry in entries]
-        return torch.cat([block.double() for block in blocks], dim=1).numpy()
+        """Return the samples flattened to one float64 row each.
+
+        Of a dataset's samples, values that are not numbers are left out. An input of varying
+        length is padded with zeros, or folded by summation, to the width of the first samples.
+        """
+        if self.is_lazy:
+            blocks = list(
+                map(_fold_columns, self._read_blocks(sample_indices), self._widths, strict=False)
+            )
+        else:
+            entries = get_entries(self.get_batch(sample_indices)).values()
+            blocks = [entry.reshape(len(sample_indices), -1) for entry in entries]
+        empty = torch.empty(len(sample_indices), 0, dtype=torch.float64)
+        return torch.cat([empty, *(block.detach().cpu().double() for block in blocks)], 1).numpy()
+
+    def find_uint8_images(self) -> list[Any]:
+        """Return the keys, as in :func:`get_entries`, of the images that are cast from uint8."""
+        entries = get_entries(self._fetch_sample(0) if self.is_lazy else self.data)
+        return [
+            key
+            for key, entry in entries.items()
+            if getattr(entry, "ndim", 0) + self.is_lazy > 2
+            and str(entry.dtype) in ("uint8", "torch.uint8")
+        ]
 
     def check_ids_are_exact(self) -> None:
         """Raise if ids that share an array with floats would be rounded by the cast."""
@@ -79,6 +103,16 @@ class FeatureStore:
                     "and the module has embeddings. Renumber such ids from 0, or pass them as an "
                     "integer entry of a dict. If they are not ids, scale them."
                 )
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        blocks = self._read_blocks(np.arange(min(len(self), _WIDTH_SAMPLE_COUNT)))
+        return [max(block.shape[1], 1) for block in blocks]
+
+    def _read_blocks(self, sample_indices: np.ndarray) -> list[torch.Tensor]:
+        """Return a matrix for each numeric input of a dataset."""
+        inputs = zip(*map(_list_tensors, self.get_samples(sample_indices)), strict=False)
+        return [pad_sequence(list(vectors), batch_first=True) for vectors in inputs]
 
     def _resolve_indices(self, sample_indices: np.ndarray) -> np.ndarray:
         return sample_indices if self.subset is None else self.subset[sample_indices]
@@ -119,6 +153,23 @@ def _is_finite(features: Any) -> bool:
         isinstance(features, np.ndarray) and features.dtype.kind == "f"
     )
     return not is_float or bool(np.isfinite(features).all())
+
+
+def _list_tensors(features: Any) -> list[torch.Tensor]:
+    """Return each numeric input of one sample as a vector."""
+    if isinstance(features, list | tuple) and all(isinstance(v, int | float) for v in features):
+        return [torch.tensor(features, dtype=torch.float64)]
+    if isinstance(features, Mapping | tuple | list):
+        entries = features.values() if isinstance(features, Mapping) else features
+        return [tensor for entry in entries for tensor in _list_tensors(entry)]
+    if isinstance(features, int | float):
+        return _list_tensors([features])
+    return [features.to_dense().reshape(-1)] if isinstance(features, torch.Tensor) else []
+
+
+def _fold_columns(block: torch.Tensor, width: int) -> torch.Tensor:
+    padded = F.pad(block.cpu().double(), (0, -block.shape[1] % width))
+    return padded.unflatten(1, (-1, width)).sum(1)
 
 
 def _take(array: Any, indices: np.ndarray) -> torch.Tensor:

@@ -68,6 +68,13 @@ def get_sample_features(sample: Any) -> Any:
     return sample[0]
 
 
+def get_entries(features: Any) -> dict[Any, Any]:
+    """Return the inputs in ``features`` by name or position; a single one has the key ``None``."""
+    if isinstance(features, Mapping):
+        return dict(features)
+    return dict(enumerate(features)) if type(features) in (tuple, list) else {None: features}
+
+
 def read_labels(X: Any) -> Any:
     """Return the labels of a dataset, or ``None`` for other containers."""
     if type(X) is TensorDataset and len(X.tensors) > 1:

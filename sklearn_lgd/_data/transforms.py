@@ -1,6 +1,7 @@
 """Transforms of a training batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,24 @@ import torch
 
 from .batch import Batch
 from .devices import move_to_device
+from .inputs import get_entries
 
 
-def apply_augmentation(inputs: Any, augmentation: Callable[[Any], Any]) -> Any:
-    """Return the augmented batch; a tensor of floats keeps the module's precision."""
-    with torch.no_grad():
-        augmented = augmentation(inputs)
+@torch.no_grad()
+def apply_augmentation(
+    inputs: Any, augmentation: Callable[[Any], Any], uint8_keys: Sequence[Any] = ()
+) -> Any:
+    """Return the augmented batch; a tensor of floats keeps the module's precision.
+
+    The images ``uint8_keys`` are augmented as uint8, because image libraries clamp floats to
+    [0, 1]. An augmentation that raises on uint8, as ``randn_like`` does, receives floats.
+    """
+    if uint8_keys:
+        dtype = get_entries(inputs)[uint8_keys[0]].dtype
+        with suppress(RuntimeError, TypeError):
+            images = _cast_entries(inputs, uint8_keys, torch.uint8)
+            return _cast_entries(apply_augmentation(images, augmentation), uint8_keys, dtype)
+    augmented = augmentation(inputs)
     if augmented is None:
         raise ValueError("augmentation must return the batch of inputs; got None.")
     if not (isinstance(inputs, torch.Tensor) and isinstance(augmented, torch.Tensor)):
@@ -24,6 +37,13 @@ def apply_augmentation(inputs: Any, augmentation: Callable[[Any], Any]) -> Any:
             f"shape {tuple(augmented.shape)}."
         )
     return augmented.to(inputs.dtype) if inputs.is_floating_point() else augmented
+
+
+def _cast_entries(inputs: Any, keys: Sequence[Any], dtype: torch.dtype) -> Any:
+    if isinstance(inputs, torch.Tensor):
+        return inputs.to(dtype)
+    entries = {k: v.to(dtype) if k in keys else v for k, v in get_entries(inputs).items()}
+    return entries if isinstance(inputs, Mapping) else type(inputs)(entries.values())
 
 
 def apply_mixup(batch: Batch, alpha: float, rng: np.random.Generator) -> Batch:

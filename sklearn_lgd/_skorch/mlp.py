@@ -1,7 +1,6 @@
 """The default net: a perceptron that infers its input size and feature scaling from the data."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -146,7 +145,7 @@ class MLPNet(NeuralNetClassifier):
                 "MLPNet requires X to be one array, not a dict. Concatenate the entries, or use "
                 "a net whose module takes them by name."
             )
-        center, scale = estimate_center_and_scale(partial(_read_matrix, features), len(features))
+        center, scale = estimate_center_and_scale(features.get_matrix, len(features))
         self.sizes_ = {"center": center, "scale": scale, "n_outputs": n_outputs}
 
     def initialize_module(self) -> MLPNet:
@@ -209,14 +208,6 @@ class MLPNet(NeuralNetClassifier):
 
 def _get_labels(X: Any, y: Any) -> np.ndarray:
     return column_or_1d(read_labels(X) if y is None else y, warn=True)
-
-
-def _read_matrix(features: FeatureStore, sample_indices: np.ndarray) -> np.ndarray:
-    if not features.is_lazy:
-        return features.get_matrix(sample_indices)
-    return torch.stack([x.reshape(-1) for x in features.get_samples(sample_indices)]).numpy(
-        force=True
-    )
 
 
 def _can_scale_in_float32(center: torch.Tensor, scale: torch.Tensor) -> bool:

@@ -17,6 +17,7 @@ from torch.utils.data import (
 
 from .._data.batch import Batch
 from .._data.dataset import BatchedDataset, SampleDataset
+from .._data.inputs import get_entries
 from .._training.objectives import Objective
 from .loaders import (
     NO_WORKER_OPTIONS,
@@ -49,6 +50,8 @@ class TrainingLoader:
         self._objective = objective
         self._recorded_batches: deque[Any] = deque()
         self._is_sliced = can_slice_batches(net, dataset.features, training=True)
+        has_augmentation = objective.augmentation is not None
+        self._uint8_keys = dataset.features.find_uint8_images() if has_augmentation else []
         net_options = net.get_params_for("iterator_train")
         _check_sampler(net_options.get("sampler"), len(dataset))
         options = _get_default_options(net, net_options, len(dataset))
@@ -85,7 +88,10 @@ class TrainingLoader:
                 first_size = len(labels)
             elif index == last_index and len(labels) == 1 < first_size:
                 continue  # BatchNorm cannot train on a last batch of one sample.
-            yield SkorchBatch(self._objective.prepare_batch(inputs, labels, sample_indices))
+            keys = self._uint8_keys
+            if not self._is_sliced:  # User-defined code may have rescaled the images.
+                keys = [key for key in keys if _holds_bytes(get_entries(inputs).get(key))]
+            yield SkorchBatch(self._objective.prepare_batch(inputs, labels, sample_indices, keys))
 
     def count_batches(self) -> int | None:
         """Return the number of batches in an epoch, or ``None`` if the loader does not say."""
@@ -145,6 +151,10 @@ class _RecordingSampler:
             yield indices
 
 
+def _holds_bytes(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and torch.equal(value.byte().to(value.dtype), value)
+
+
 def _check_sampler(sampler: Any, sample_count: int) -> None:
     if isinstance(sampler, WeightedRandomSampler) and len(sampler.weights) != sample_count:
         raise ValueError(
@@ -158,14 +168,20 @@ def _check_sampler(sampler: Any, sample_count: int) -> None:
 def _get_default_options(
     net: NeuralNet, net_options: dict[str, Any], sample_count: int
 ) -> dict[str, Any]:
-    """Shuffle unless the net says otherwise, and never drop the only batch."""
+    """Shuffle by default. Drop a last batch of one sample, but never the only batch.
+
+    Accelerate ends an accumulation at the loader's last batch, so the loader itself drops it.
+    """
     if not is_default_loader(net, training=True) or net_options.get("batch_sampler") is not None:
         return {}
     sampler = net_options.get("sampler")
     options = {"shuffle": net_options.get("shuffle", sampler is None)}
     drawn_count = len(sampler) if isinstance(sampler, Sized) else sample_count
-    if drawn_count <= net_options.get("batch_size", net.batch_size):
+    batch_size = net_options.get("batch_size", net.batch_size)
+    if drawn_count <= batch_size:
         options["drop_last"] = False
+    elif batch_size > 1 and drawn_count % batch_size == 1:
+        options["drop_last"] = True
     return options
 
 

@@ -29,10 +29,11 @@ class ExponentialMovingAverage:
         self._pending_decay = 1.0
 
     def add(self, indices: Iterable[int]) -> None:
-        """Start to average these tensors, unless they hold integers or infinities."""
+        """Start to average these tensors, unless they are sparse or hold integers or infinities."""
         for index in indices:
             tensor = self._weights[index]
-            if (tensor.is_floating_point() or tensor.is_complex()) and tensor.isfinite().all():
+            is_inexact = tensor.is_floating_point() or tensor.is_complex()
+            if is_inexact and tensor.layout == torch.strided and tensor.isfinite().all():
                 # Half precision would round small updates to zero.
                 dtype = torch.promote_types(tensor.dtype, torch.float32)
                 self._averages[index] = tensor.to(dtype, copy=True)

@@ -1,6 +1,6 @@
 """What a training run optimizes: its targets, batch transforms and loss, composed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -58,11 +58,13 @@ class Objective:
         """Resample the hard labels, before the loader reads them."""
         self.targets.resample_labels(self._rng)
 
-    def prepare_batch(self, inputs: Any, labels: Any, indices: np.ndarray | None) -> Batch:
+    def prepare_batch(
+        self, inputs: Any, labels: Any, indices: np.ndarray | None, uint8_keys: Sequence[Any]
+    ) -> Batch:
         """Move a loader's batch to the device, augment it, add its targets and apply mixup."""
         inputs = move_to_device(inputs, self.device)
         if self.augmentation is not None:
-            inputs = apply_augmentation(inputs, self.augmentation)
+            inputs = apply_augmentation(inputs, self.augmentation, uint8_keys)
         can_mix = self.mixup_alpha > 0 and isinstance(inputs, torch.Tensor)
         batch = self.targets.get_batch(inputs, labels, indices, needs_targets=can_mix)
         if can_mix and batch.targets is not None:

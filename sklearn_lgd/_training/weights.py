@@ -70,11 +70,13 @@ class ModuleWeights:
             else:
                 snapshot[index] = self[index].to("cpu", copy=True)
 
+    @torch.no_grad()
     def load(self, snapshot: Snapshot) -> None:
         """Copy ``snapshot`` into the modules."""
         self.enter_training_mode()
         for index, tensor in snapshot.items():
-            self[index].copy_(tensor)
+            # A sparse tensor and its detached view do not share their number of entries.
+            getattr(*self.locations[index]).copy_(tensor)
 
 
 class FrozenValues:
