@@ -1,5 +1,6 @@
-"""A user's module and net subclass. Stored pickles name this module, so it cannot move."""
+"""A user's module, net and augmentation. Stored pickles name this module, so it cannot move."""
 
+import torch
 from skorch import NeuralNetClassifier
 from torch import nn
 
@@ -18,3 +19,7 @@ class UserModule(nn.Module):
 class UserNet(NeuralNetClassifier):
     def get_loss(self, y_pred, y_true, X=None, training=False):
         return 2 * super().get_loss(y_pred, y_true, X=X, training=training)
+
+
+def add_input_noise(X):
+    return X + 0.05 * torch.randn_like(X)
