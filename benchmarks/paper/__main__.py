@@ -28,6 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--preset", help="small (the default) or paper; cifar10n has only gpu")
     add("--data", type=Path, default=Path(), help="the directory with the data sets")
     add("--runs", type=int, help="instead of the preset's number of runs")
+    add("--betas", type=float, nargs="+", help="instead of the values of the experiment beta")
     add("--device", type=parse_device, default=default_device, help="default: cuda if available")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--out", type=Path, dest="output_directory", help="write results, table and figure there")
@@ -43,13 +44,18 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"--preset {name} does not exist; use {' or '.join(experiment.presets)}.")
     if options.runs is not None and options.runs < 1:
         parser.error(f"--runs must be at least 1; got {options.runs}.")
+    if options.betas and options.experiment != "beta":
+        parser.error(f"--betas applies only to the experiment beta; got {options.experiment}.")
+    if not all(0 < beta < 1 for beta in options.betas or ()):
+        parser.error(f"--betas must be between 0 and 1; got {options.betas}.")
     preset, stem = experiment.presets[name], f"paper-{options.experiment}-{name}"
-    preset = preset.make_smoke_test() if options.smoke else preset
+    preset = replace(preset, betas=tuple(sorted(set(options.betas or preset.betas))))
+    preset = preset.create_smoke_test() if options.smoke else preset
     preset = replace(preset, n_runs=options.runs or preset.n_runs)
     jobs = list(experiment.generate_jobs(Settings(preset, options.data, options.device)))
     torch.backends.cudnn.benchmark = True
-    with report_errors(parser) as failed_jobs, TemporaryDirectory() as scratch:
-        directory = Path(scratch) if options.smoke else options.output_directory
+    with report_errors(parser) as failed_jobs, TemporaryDirectory() as temporary_directory:
+        directory = Path(temporary_directory) if options.smoke else options.output_directory
         store = ResultStore((directory or RESULTS_DIRECTORY) / f"{stem}.jsonl", FitKey._fields)
         failed_jobs += run_jobs(jobs, store)
         stored, keys = store.read_records(), [store.get_key(job.key) for job in jobs]

@@ -29,7 +29,7 @@ class Experiment:
     generate_jobs: Callable[[Settings], Iterator[Job]] = generate_fit_jobs
 
 
-def _make_presets(paper: Any = None, small: Any = None, **shared: Any) -> dict[str, Preset]:
+def _create_presets(paper: Any = None, small: Any = None, **shared: Any) -> dict[str, Preset]:
     """Override the two CIFAR-10 presets with ``shared``, and each with its own fields."""
     full = Preset(pools.create_cifar_loader(10, None), models.build_preact_net, 45_000, 120, 35)
     reduced = Preset(pools.create_cifar_loader(10, 10_000), models.build_small_net, 5000, 30, 3)
@@ -40,19 +40,19 @@ def _make_presets(paper: Any = None, small: Any = None, **shared: Any) -> dict[s
 
 
 _FIGURE_5_NOISES = ("symmetric 0.6", "asymmetric 0.3")
-_PATTERNS = _make_presets(
+_PATTERNS = _create_presets(
     {"load_pool": pools.load_fashion, "n_samples": 56_000}
     | {"build_net": partial(models.build_preact_net, module__augment=False)},
     {"load_pool": partial(pools.load_fashion, pooled=True), "n_samples": 7000, "max_epochs": 200},
 )
-_CIFAR100 = _make_presets(
+_CIFAR100 = _create_presets(
     {"load_pool": pools.create_cifar_loader(100, None)},
     {"load_pool": pools.create_cifar_loader(100, 9000), "validation_sizes": (1000,)}
     | {"n_samples": 8000, "n_runs": 2},
     noises=tuple(TABLE_6),
     losses=LOSSES,
 )
-_IMAGE_FILES = _make_presets(
+_IMAGE_FILES = _create_presets(
     {"load_pool": load_image_list, "build_net": models.build_resnet50_net}
     | {"max_epochs": 10, "losses": LOSSES},
     {"load_pool": load_cifar10n_files, "max_epochs": 6, "batch_size": 64}
@@ -74,7 +74,7 @@ EXPERIMENTS = {
     ),
     "validation-sets": Experiment(
         "LGD against clean validation sets of 100 to 5,000 samples (Figure 4)",
-        _make_presets(
+        _create_presets(
             {"losses": LOSSES},
             {"n_runs": 10},
             noises=tuple(TABLE_6),
@@ -85,7 +85,7 @@ EXPERIMENTS = {
     ),
     "curves": Experiment(
         "accuracies and LoR by epoch (Figure 5)",
-        _make_presets(
+        _create_presets(
             small={"max_epochs": 60}, noises=_FIGURE_5_NOISES, losses=("mixup",), methods=("paper",)
         ),
         tables.tabulate_peaks,
@@ -98,8 +98,8 @@ EXPERIMENTS = {
         partial(tables.tabulate_published, "Table 6", TABLE_6),
     ),
     "beta": Experiment(
-        "beta from 0.01 to 0.15",
-        _make_presets(noises=_FIGURE_5_NOISES, betas=tuple(n / 100 for n in range(1, 16))),
+        "beta from 0.01 to 0.15, or --betas, beside a clean validation set",
+        _create_presets(noises=_FIGURE_5_NOISES, betas=tuple(n / 100 for n in range(1, 16))),
         tables.tabulate_betas,
         partial(figures.plot_panels, figures.draw_betas, "beta"),
     ),

@@ -29,9 +29,9 @@ def plot_patterns(records: Records) -> Figure:
     return figure
 
 
-def draw_validation_sets(ax: Any, rows: pd.DataFrame) -> None:
+def draw_validation_sets(ax: Any, selections: pd.DataFrame) -> None:
     """Draw a panel of Figure 4: accuracy against validation set size, with LGD as bands."""
-    statistics = rows.groupby("rule", sort=False).accuracy.agg(["mean", "std"]).fillna(0)
+    statistics = selections.groupby("rule", sort=False).accuracy.agg(["mean", "std"]).fillna(0)
     clean = statistics.filter(like="validation", axis=0)
     sizes = [int(rule.split()[1]) for rule in clean.index]
     ax.errorbar(sizes, *clean.T.to_numpy(), marker="o", capsize=3, label="Clean validation set")
@@ -42,24 +42,26 @@ def draw_validation_sets(ax: Any, rows: pd.DataFrame) -> None:
     ax.set_xscale("log")
 
 
-def draw_betas(ax: Any, rows: pd.DataFrame) -> None:
+def draw_betas(ax: Any, selections: pd.DataFrame) -> None:
     """Draw accuracy against beta, with a band of one standard deviation."""
-    for rule, fits in rows[rows.beta > 0].groupby("rule", sort=False):
+    for rule, fits in selections[selections.beta > 0].groupby("rule", sort=False):
         accuracy, color = fits.groupby("beta").accuracy, COLORS[rule]
         mean, std = accuracy.mean(), accuracy.std()
         ax.plot(mean, marker="o", color=color, label=get_rule_title(rule))
         ax.fill_between(mean.index, mean - std, mean + std, color=color, alpha=0.15, linewidth=0)
-    oracle = rows[rows.rule == "oracle-epoch"].accuracy.mean()
+    for rule, fits in selections[selections.rule.str.startswith("validation")].groupby("rule"):
+        ax.axhline(fits.accuracy.mean(), color="C0", label=get_rule_title(rule))
+    oracle = selections[selections.rule == "oracle-epoch"].accuracy.mean()
     ax.axhline(oracle, color="0.3", linestyle="--", label="Oracle epoch without label shifting")
 
 
 def plot_panels(draw_panel: Callable[..., None], xlabel: str, records: Records) -> Figure:
-    """Call ``draw_panel(ax, rows)`` for each loss and noise, on a grid of up to four columns."""
+    """Call ``draw_panel(ax, selections)`` for each loss and noise, in up to four columns."""
     groups = expand_rules(records).groupby(["loss", "noise"], sort=False)
     n_rows, n_columns = -(-len(groups) // 4), min(4, len(groups))
     figure = Figure((10, 1 + 2.4 * n_rows), layout="constrained")
-    for index, ((loss, noise), rows) in enumerate(groups, start=1):
-        draw_panel(ax := figure.add_subplot(n_rows, n_columns, index), rows)
+    for index, ((loss, noise), selections) in enumerate(groups, start=1):
+        draw_panel(ax := figure.add_subplot(n_rows, n_columns, index), selections)
         ax.set_title(f"{noise}, {loss}", fontsize="medium")
     figure.supxlabel(xlabel, fontsize="medium")
     figure.supylabel("Test accuracy, %", fontsize="medium")

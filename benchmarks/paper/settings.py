@@ -37,7 +37,7 @@ class Preset:
     betas: tuple[float, ...] = (0.05,)
     methods: tuple[str, ...] = ("validation", "paper", "guarded")
 
-    def make_smoke_test(self) -> Preset:
+    def create_smoke_test(self) -> Preset:
         """Keep the data, net, losses and methods, but train each for four steps."""
         preset = replace(self, noises=self.noises[-1:], betas=self.betas[-1:], n_runs=1)
         preset = replace(preset, n_samples=28, n_test_samples=8, validation_sizes=(4, 8))

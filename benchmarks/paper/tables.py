@@ -74,11 +74,21 @@ def tabulate_times(records: Records) -> pd.DataFrame:
 
 
 def tabulate_betas(records: Records) -> pd.DataFrame:
-    """Tabulate the mean accuracy and selected epoch at each beta, over all noises and runs."""
-    rows = expand_rules(records).query("beta > 0")
-    means = rows.pivot_table(["accuracy", "epoch"], "beta", "rule", sort=False)
-    means.columns = [f"{get_rule_title(rule)}: {metric}" for metric, rule in means.columns]
-    return format_table(means.rename(index="{:.2f}".format))
+    """Tabulate the mean accuracy and selected epoch at each beta, over all noises and runs.
+
+    The validation baseline does not depend on beta, so its columns are constant.
+    """
+    selections = expand_rules(records)
+    betas = selections.beta[selections.beta > 0].unique()
+    columns = {}
+    for rule, fits in selections.groupby("rule", sort=False):
+        for metric in ("accuracy", "epoch"):
+            title = f"{get_rule_title(str(rule))}: {metric}"
+            if (fits.beta > 0).all():
+                columns[title] = fits.groupby("beta")[metric].mean()
+            elif str(rule).startswith("validation"):
+                columns[title] = pd.Series(fits[metric].mean(), betas)
+    return format_table(pd.DataFrame(columns).rename(index="{:g}".format).rename_axis("beta"))
 
 
 def tabulate_peaks(records: Records) -> pd.DataFrame:

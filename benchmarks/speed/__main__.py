@@ -83,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parser.parse_args(argv)
     device = options.device
     settings = Settings(device, options.quick, options.data or Path())
-    with report_errors(parser) as failed_jobs, TemporaryDirectory() as scratch:
+    with report_errors(parser) as failed_jobs, TemporaryDirectory() as temporary_directory:
         cases = select_cases(CASES, options.cases if options.data else FIT_CASES[:1])
         measurements = {f"fit-{name}": partial(training.time_fits, name) for name in cases}
         jobs = [
@@ -91,7 +91,9 @@ def main(argv: Sequence[str] | None = None) -> None:
             for name, measure in (measurements | MEASUREMENTS).items()
             if not options.only or {name, name.partition("-")[0]} & set(options.only)
         ]
-        default_path = Path(scratch if options.quick else RESULTS_DIRECTORY, "speed.jsonl")
+        default_path = Path(
+            temporary_directory if options.quick else RESULTS_DIRECTORY, "speed.jsonl"
+        )
         store = ResultStore(options.results or default_path, key=("name", "device"))
         failed_jobs += run_jobs([] if options.report else jobs, store, rerun=True)
         records = [r for r in store.read_records().values() if r["device"] == device]

@@ -89,6 +89,20 @@ def test_more_runs_add_only_the_new_seeds(use_digits, tmp_path):
     assert not (tmp_path / "docs").exists()
 
 
+def test_beta_sweep_tabulates_the_given_betas_beside_the_validation_baseline(use_digits, tmp_path):
+    stem = use_digits("beta")
+    command.main(["beta", "--betas", "0.2", "0.025", "0.2", "--out", str(tmp_path)])
+    table = pd.read_csv(tmp_path / f"{stem}.csv", index_col="beta")
+    assert table.index.tolist() == [0.025, 0.2]
+    for record in map(json.loads, (tmp_path / f"{stem}.jsonl").read_text().splitlines()):
+        if record["method"] == "validation":
+            rule, actual = "validation 200", table["200 clean samples: accuracy"].tolist()
+        else:
+            rule = record["method"]
+            actual = [table.loc[record["beta"], f"{tables.get_rule_title(rule)}: accuracy"]]
+        assert set(actual) == {round(100 * record["rules"][rule][1], 1)}
+
+
 def test_smoke_writes_no_output(use_digits, tmp_path, capsys):
     use_digits("curves")
     command.main(["curves", "--smoke"])
@@ -101,6 +115,8 @@ def test_smoke_writes_no_output(use_digits, tmp_path, capsys):
     [
         (["beta", "--preset", "gpu"], "use paper or small"),
         (["beta", "--runs", "0"], "at least 1"),
+        (["beta", "--betas", "0.1", "0"], "between 0 and 1"),
+        (["curves", "--betas", "0.1"], "only to the experiment beta"),
         (["beta", "--device", "abacus"], "cannot be used"),
         (["beta", "--preset", "paper", "--smoke"], "is missing. Check --data"),
     ],
