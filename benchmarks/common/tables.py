@@ -10,7 +10,7 @@ from benchmarks.common.methods import Method
 
 DOCS_DIRECTORY = Path(__file__).parents[2] / "docs"
 #: Every other metric is a fraction, and is reported in percent.
-UNSCALED_METRICS = ("log_loss", "seconds", "cpu_seconds", "best_epoch")
+UNSCALED_METRICS = ("log_loss", "seconds", "cpu_seconds", "best_epoch", "steps")
 
 
 def compute_means(

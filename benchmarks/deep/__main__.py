@@ -1,39 +1,53 @@
-"""Train deep nets on real label noise, and print accuracy, training steps and time."""
+"""Train deep nets on noisy labels, and print accuracy, label-issue F1, training steps and time."""
 
-import platform
+import re
 from collections.abc import Sequence
-from functools import partial
 
 import pandas as pd
 import torch
 
 from benchmarks.common import command, tables
-from benchmarks.common.dataset import NoisyDataset
-from benchmarks.common.results import FitResult, score_result
-from benchmarks.common.store import RESULTS_DIRECTORY, Record, ResultStore
+from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
 from benchmarks.deep.cases import CASES, PRESETS
 from benchmarks.deep.methods import METHODS
 
-
-def score_with_environment(device: str, result: FitResult, data: NoisyDataset) -> Record:
-    """Return the metrics of ``result``, with the hardware and versions that its time depends on."""
-    is_cuda = torch.device(device).type == "cuda"
-    return score_result(result, data) | {
-        "hardware": torch.cuda.get_device_name(device) if is_cuda else platform.machine(),
-        "python": platform.python_version(),
-        "torch": torch.__version__,
-    }
+KEY = ("case", "method", "seed", "device_name")
 
 
-def build_table(records: pd.DataFrame) -> pd.DataFrame:
-    """Build a row a case: each method's accuracy, and our cost relative to plain training."""
-    accuracy = tables.compute_means(records, "accuracy", CASES, list(METHODS))
-    table = tables.format_table(accuracy.rename(columns=lambda name: METHODS[name].title))
-    ratios = {}
-    for metric, title in {"steps": "Steps", "cpu_seconds": "Time"}.items():
-        means = tables.compute_means(records, metric, table.index, ["default", "plain"])
-        ratios[title] = means["default"] / means["plain"]
-    return table.join(tables.format_table(pd.DataFrame(ratios), 2)).fillna("n/a")
+def get_device_name(device: str) -> str:
+    """Return the model of a CUDA device, or the type of another device."""
+    device_type = torch.device(device).type
+    return torch.cuda.get_device_name(device) if device_type == "cuda" else device_type
+
+
+def build_table(records: pd.DataFrame, time_metric: str) -> pd.DataFrame:
+    """Build a row a case: accuracies, F1, and the default's cost relative to plain training."""
+
+    def compute_means(metric: str, *methods: str) -> pd.DataFrame:
+        return tables.compute_means(records, metric, CASES, methods)
+
+    accuracy = compute_means("accuracy", *METHODS).rename(columns=lambda name: METHODS[name].title)
+    f1 = compute_means("f1", "cleanlab", "default")
+    f1 = f1.rename(columns=lambda name: f"F1, {METHODS[name].title}")
+    steps, seconds = (compute_means(m, "default", "plain") for m in ("steps", time_metric))
+    ratios = {"Steps": steps.default / steps.plain, "Time": seconds.default / seconds.plain}
+    costs = [
+        tables.format_table(pd.DataFrame(ratios), decimals=2),
+        tables.format_table(seconds.default.to_frame("Seconds"), decimals=0),
+    ]
+    return tables.format_table(accuracy.join(f1)).join(costs).fillna("n/a")
+
+
+def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Build a table a device: "deep" from CPU time, and "deep-<device>" from wall-clock time."""
+    device_tables = {}
+    for name, device_records in records.groupby("device_name"):
+        if name == "cpu":
+            device_tables["deep"] = build_table(device_records, "cpu_seconds")
+        else:
+            suffix = re.sub(r"\W+", "-", str(name).lower())
+            device_tables[f"deep-{suffix}"] = build_table(device_records, "seconds")
+    return device_tables
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -42,11 +56,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parser.parse_args(argv)
     torch.backends.cudnn.benchmark = True
     with command.report_errors(parser) as failed_jobs:
-        store = ResultStore(options.results or RESULTS_DIRECTORY / "deep.jsonl")
+        store = ResultStore(options.results or RESULTS_DIRECTORY / "deep.jsonl", KEY)
         cases = command.select_cases(PRESETS[options.preset], options.cases)
-        score = partial(score_with_environment, options.device)
-        failed_jobs += command.run_trials(options, cases, METHODS, store, score)
-        tables.print_tables(results := {"deep": build_table(store.read_frame())})
+        device_name = get_device_name(options.device)
+        failed_jobs += command.run_trials(options, cases, METHODS, store, device_name=device_name)
+        tables.print_tables(results := build_tables(store.read_frame()))
         if not options.results:
             tables.write_tables(results)
 

@@ -27,6 +27,10 @@ class ChunkedTransform:
 
 _FLIP_AND_CROP = [v2.RandomHorizontalFlip(), v2.RandomCrop(32, padding=4, fill=0.5)]
 WEAK_AUGMENTATION = ChunkedTransform(v2.Compose(_FLIP_AND_CROP))
+#: Pads with the black background of Fashion-MNIST.
+WEAK_FASHION_AUGMENTATION = ChunkedTransform(
+    v2.Compose([v2.RandomHorizontalFlip(), v2.RandomCrop(32, padding=4)])
+)
 STRONG_AUGMENTATION = ChunkedTransform(
     v2.Compose([*_FLIP_AND_CROP, v2.TrivialAugmentWide(fill=0.5), v2.RandomErasing(value=0.5)])
 )

@@ -43,6 +43,9 @@ def fit_counting_steps(fit: Callable[[Trial], FitResult], trial: Trial, augment:
     def build_net(*args: Any, **params: Any) -> NeuralNetClassifier:
         return add_callback(trial.case.build_net(*args, **params), TrainingBatchHook(begin_step))
 
+    if trial.device != "cpu":
+        # An untimed epoch excludes kernel loading and cuDNN's autotuning from the fit time.
+        trial.build_baseline_net().set_params(max_epochs=1).fit(trial.data.X, trial.data.y)
     result = fit(replace(trial, case=replace(trial.case, build_net=build_net)))
     return replace(result, details=result.details | {"steps": n_steps})
 

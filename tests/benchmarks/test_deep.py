@@ -9,11 +9,12 @@ import torch
 import transformers
 
 from benchmarks.common.dataset import NoisyDataset
+from benchmarks.common.image_readers import FASHION_CLASSES
 from benchmarks.common.methods import Trial
 from benchmarks.common.models import build_mlp_net
 from benchmarks.common.store import ResultStore
-from benchmarks.deep import models
-from benchmarks.deep.__main__ import build_table, main
+from benchmarks.deep import cases, models
+from benchmarks.deep.__main__ import KEY, build_tables, main
 from benchmarks.deep.augmentation import STRONG_AUGMENTATION, WEAK_AUGMENTATION
 from benchmarks.deep.cases import CASES, PRESETS, DeepCase
 from benchmarks.deep.methods import METHODS
@@ -81,23 +82,51 @@ def test_text_classifier_ignores_padding(tmp_path):
     torch.testing.assert_close(padded, unpadded)
 
 
-def test_table_reports_cost_relative_to_plain_training():
-    shared = {"case": "cifar10n-cnn", "seed": 0}
-    records = [
-        shared | {"method": "plain", "accuracy": 0.5, "steps": 100, "cpu_seconds": 10},
-        shared | {"method": "default", "accuracy": 0.625, "steps": 135, "cpu_seconds": 15},
-    ]
-    row = build_table(pd.DataFrame(records)).loc["cifar10n-cnn"]
-    assert row.tolist() == ["50.0", "n/a", "n/a", "62.5", "n/a", "1.35", "1.50"]
+def test_tables_separate_devices_and_use_wall_clock_time_on_a_gpu():
+    columns = ["device_name", "method", "accuracy", "f1", "steps", "cpu_seconds", "seconds"]
+    records = pd.DataFrame(
+        [
+            ("cpu", "plain", 0.5, None, 100, 10, 40),
+            ("cpu", "default", 0.625, 0.7, 135, 15, 20),
+            ("Model X1", "plain", 0.55, None, 100, 8, 5),
+            ("Model X1", "cleanlab", 0.6, 0.65, 500, 30, 25),
+            ("Model X1", "default", 0.65, 0.75, 110, 4, 6),
+        ],
+        columns=columns,
+    ).assign(case="cifar10n-cnn", seed=0)
+    actual = {name: " ".join(table.squeeze()) for name, table in build_tables(records).items()}
+    assert actual == {
+        "deep": "50.0 n/a n/a 62.5 n/a n/a 70.0 1.35 1.50 15",
+        "deep-model-x1": "55.0 n/a 60.0 65.0 n/a 65.0 75.0 1.10 1.20 6",
+    }
 
 
-def test_command_stores_steps_and_versions(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "noise_rate", "sample_count"),
+    [("sym50", 0.5, 600), ("one-way40", 0.16, 600), ("clean", 0, 600), ("long-tail", 0, 580)],
+)
+def test_fashion_cases_have_their_noise_and_fit_the_cnn(
+    name, noise_rate, sample_count, tmp_path, monkeypatch
+):
+    X, y = np.full((600, 1, 28, 28), 255, np.uint8), np.arange(600) % 10
+    images = NoisyDataset(X, y, y, X[:10], y[:10], FASHION_CLASSES)
+    monkeypatch.setattr(cases, "read_fashion_mnist", lambda _: images)
+    trial = Trial(CASES[f"fashion-cnn-{name}"], tmp_path, 0)
+    assert trial.data.X.shape == (sample_count, 3, 32, 32)
+    assert trial.data.X[0].sum() == 3 * 28 * 28
+    assert trial.data.is_mislabeled.mean() == pytest.approx(noise_rate, abs=0.05)
+    batch = trial.data.select_train(slice(8))
+    augmented = trial.case.augmentation(torch.from_numpy(batch.X))
+    assert trial.build_net().initialize().module_(augmented).shape == (8, 10)
+
+
+def test_command_stores_steps_and_device(tmp_path, monkeypatch):
     case = CASES["cifar10n-cnn-strong"]
     build_net = partial(case.build_net, max_epochs=2, batch_size=8, module__n_classes=2)
-    small_case = replace(case, loader=generate_images, build_net=build_net)
+    small_case = replace(case, loader=generate_images, build_net=build_net, seeds=(0,))
     monkeypatch.setitem(PRESETS, "cpu", {"cifar10n-cnn-strong": small_case})
     main(["--methods", "plain", "default", "--results", str(tmp_path / "deep.jsonl")])
-    records = ResultStore(tmp_path / "deep.jsonl").read_frame().set_index("method")
+    records = ResultStore(tmp_path / "deep.jsonl", KEY).read_frame().set_index("method")
     assert records.steps["plain"] == 6
-    assert set(records.torch) == {torch.__version__}
+    assert set(records.device_name) == {"cpu"}
     assert set(records.index) == {"plain", "default"}
