@@ -56,7 +56,7 @@ def build_parser(
     parser = argparse.ArgumentParser(f"python -m benchmarks.{name}", None, description, epilog)
     add = parser.add_argument
     add("--data", type=Path, default=Path(), help="the directory with the data sets")
-    add("--cases", nargs="+", help="names, patterns such as 'fashion-*', or groups")
+    add("--cases", nargs="+", help="names, patterns such as 'fashion-*', groups, or quick")
     add("--held-out", action="store_true", help="match patterns against the held-out data sets")
     choices, text = [*methods, *ROLES], f"names, or roles: {', '.join(ROLES)}"
     add("--methods", nargs="+", choices=choices, default=ROLES, metavar="METHOD", help=text)
@@ -71,14 +71,21 @@ def build_parser(
 def select_cases(
     cases: Mapping[str, Case], patterns: Sequence[str] | None, held_out: bool = False
 ) -> dict[str, Case]:
-    """Select cases by name, or by pattern or group among the tuning or the held-out cases."""
+    """Select cases by name, or among the tuning or the held-out cases by pattern or group.
+
+    The pattern "quick" matches the cases with ``is_quick``.
+    """
+
+    def is_match(name: str, case: Case, pattern: str) -> bool:
+        is_member = case.group == pattern or (case.is_quick and pattern == "quick")
+        return case.is_held_out == held_out and (is_member or fnmatch(name, pattern))
+
     selected: dict[str, Case] = {}
     for pattern in patterns or ["*"]:
         matches = {
             name: case
             for name, case in cases.items()
-            if name == pattern
-            or (case.is_held_out == held_out and (case.group == pattern or fnmatch(name, pattern)))
+            if name == pattern or is_match(name, case, pattern)
         }
         if not matches:
             raise DataError(f"No case matches {pattern!r}; --help lists them.")

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from benchmarks.common import loaders, noise
-from benchmarks.common.cases import CASES
+from benchmarks.common.cases import CASES, QUICK_CASES
 from benchmarks.common.command import select_cases
 from benchmarks.common.methods import METHODS, select_label_wave_epoch
 from benchmarks.common.models import build_mlp_net
@@ -46,8 +46,16 @@ def test_tuning_and_held_out_cases_share_no_data_set():
     tuning, held_out = (select_cases(CASES, ["*"], held_out) for held_out in (False, True))
     assert tuning.keys() | held_out.keys() == CASES.keys()
     assert {name.split("-")[0] for name in tuning}.isdisjoint(n.split("-")[0] for n in held_out)
-    expected = {"music", "polarity", "polarity-embeddings", "yoruba"}
+    expected = {"defects", "issues", "music", "polarity", "polarity-embeddings", "yoruba"}
     assert select_cases(CASES, ["real"], held_out=True).keys() == expected
+
+
+def test_quick_suite_covers_each_group_and_separates_held_out_cases():
+    tuning, held_out = (select_cases(CASES, ["quick"], held_out) for held_out in (False, True))
+    assert tuning.keys() | held_out.keys() == {*QUICK_CASES, *select_cases(CASES, ["hard"])}
+    assert not any(case.is_held_out for case in tuning.values())
+    assert {case.group for case in tuning.values()} == {"real", "injected", "clean", "hard"}
+    assert {case.group for case in held_out.values()} == {"real", "injected", "clean"}
 
 
 def test_seed_determines_samples_and_noise(tmp_path):
@@ -58,7 +66,7 @@ def test_seed_determines_samples_and_noise(tmp_path):
     assert not np.array_equal(first.X, other.X)
 
 
-@pytest.mark.parametrize("name", ["digits-tiny", "digits-pairs30"])
+@pytest.mark.parametrize("name", ["digits-tiny", "digits-pairs30", "digits-sym80"])
 def test_injected_noise_matches_the_stored_baselines(name, tmp_path):
     records = ResultStore(RESULTS_PATH).read_records()
     for seed in CASES[name].seeds:
