@@ -10,6 +10,7 @@ from ._estimators.lgd import LGDClassifier
 from ._estimators.noise_injection import NoiseInjectionClassifier
 from ._estimators.noise_injector import NoiseInjector
 from ._estimators.report import audit_labels, label_report
+from ._estimators.selective import SelectiveClassifier
 from ._estimators.unwrap import predict_or_abstain
 from ._skorch.mlp import MLP, MLPNet
 
@@ -23,6 +24,7 @@ __all__ = [
     "NoiseInjectionClassifier",
     "NoiseInjector",
     "RiskCoverageDisplay",
+    "SelectiveClassifier",
     "aggregate_votes",
     "audit_labels",
     "label_report",
@@ -41,5 +43,6 @@ for _stored in (
     LGDClassifier,
     NoiseInjectionClassifier,
     NoiseInjector,
+    SelectiveClassifier,
 ):
     _stored.__module__ = __name__
