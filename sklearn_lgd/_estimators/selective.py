@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .error_rate import check_bound_parameters, find_error_rate_threshold
 from .labels import check_labels
+from .sample_arguments import create_sample_axis
 from .unwrap import find_predictor
 from .wrapper import Wrapper
 
@@ -91,20 +92,21 @@ class SelectiveClassifier(Wrapper):
             samples can certify, and its coverage.
         """
         check_bound_parameters(self.max_error_rate, self.confidence)
-        y = check_labels(y)
-        X_train, y_train = X, y
+        labels = check_labels(y)
+        create_sample_axis(X, y, len(labels))
+        X_train, y_train = X, labels
         if not isinstance(self.estimator, FrozenEstimator):
             _check_is_unfitted(self.estimator)
-            X_train, y_train, X, y = _split_each_class(X, y)
+            X_train, y_train, X, labels = _split_each_class(X, labels)
         context = self._init_callback_context(max_subtasks=1)
-        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        context.call_on_fit_task_begin(estimator=self, X=X, y=labels)
         estimator = self._fit_sub_estimator(context, "estimator", X_train, y_train, {})
         y_pred, scores = predict_with_abstention_score(estimator, X)
         self.abstention_threshold_ = find_error_rate_threshold(
-            estimator.classes_, y, y_pred, scores, self.max_error_rate, self.confidence
+            estimator.classes_, labels, y_pred, scores, self.max_error_rate, self.confidence
         )
         self.estimator_ = estimator
-        context.call_on_fit_task_end(estimator=self, X=X, y=y)
+        context.call_on_fit_task_end(estimator=self, X=X, y=labels)
         return self
 
     def predict_or_abstain(self, X: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:

@@ -147,6 +147,19 @@ def test_invalid_input_raises_and_leaves_the_classifier_unfitted(params, labels,
         model.abstains(X)
 
 
+def test_labels_in_another_order_than_the_frame_raise():
+    frame = pd.DataFrame(X, index=np.arange(len(X)) ** 2)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        SelectiveClassifier(LogisticRegression()).fit(frame, pd.Series(y, frame.index)[::-1])
+
+
+def test_abstention_scorer_omits_unlabeled_samples():
+    model, scorer = fit_selective(LogisticRegression()), make_abstention_scorer(0.3)
+    labels, weights = np.where(np.arange(len(y)) < 900, y, None), 1 + class_indices
+    expected_score = scorer(model, X[:900], y[:900], sample_weight=weights[:900])
+    assert scorer(model, X, labels, sample_weight=weights) == expected_score
+
+
 def test_estimator_without_scores_raises():
     with pytest.raises(TypeError, match="OutputCodeClassifier has no abstention_score"):
         fit_selective(OutputCodeClassifier(LogisticRegression(), random_state=0))
