@@ -1,13 +1,13 @@
 """A multinomial regression of the true class, with a ridge penalty toward the label posterior.
 
-For a sample with posterior ``q``, prediction ``p``, given label ``g`` and features
+For a sample with posterior ``q``, prediction ``p``, given label ``g`` and covariates
 ``x``, the corrected posterior is the softmax over its candidate classes ``c`` of::
 
     (1 + a) log q[c] + b log p[c] + d [c == g] + M[g, c] + W[c] . x
 
-Every coefficient has a standard normal prior, so few observations leave ``q`` nearly
+Every coefficient has a normal prior with mean 0, so few observations leave ``q`` nearly
 unchanged. ``M`` and ``W`` capture noise that follows the features, such as that of keyword rules,
-which the given labels alone cannot reveal.
+which the given labels alone cannot reveal. The unlabeled samples share one row of ``M``.
 """
 
 from collections.abc import Callable
@@ -20,28 +20,32 @@ from scipy.special import log_softmax, softmax
 
 #: Added to probabilities before the logarithm, so that the regression can raise any class.
 _PROBABILITY_FLOOR = 1e-3
+#: The prior standard deviation of ``a``, ``b`` and ``M``, which move many samples at once. That of
+#: ``d`` and ``W`` is 1.
+_SHARED_PRIOR_SCALE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
     """Each sample's candidate ``classes``, with their ``predictions`` and ``posterior``.
 
-    The arrays have one row a sample. Column 0 is the given label.
+    The arrays have one row a sample. Column 0 is the given label, unless that is -1: unlabeled.
     """
 
+    given_labels: np.ndarray
     classes: np.ndarray
     predictions: np.ndarray
     posterior: np.ndarray
 
     def __getitem__(self, indices: np.ndarray) -> Candidates:
-        return Candidates(self.classes[indices], self.predictions[indices], self.posterior[indices])
+        return Candidates(*(array[indices] for array in vars(self).values()))
 
 
 def fit_regression(
     observed: Candidates, features: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> Callable[[Candidates, np.ndarray], np.ndarray]:
     """Return a map from candidates and their features to the corrected posterior."""
-    class_ids, pair_ids = np.unique(observed.classes), np.unique(_encode_pairs(observed.classes))
+    class_ids, pair_ids = np.unique(observed.classes), np.unique(_encode_pairs(observed))
     offsets, design = _build_design(observed, pair_ids)
     columns = np.searchsorted(class_ids, observed.classes)
     shared_count = design.shape[1]
@@ -108,19 +112,19 @@ def _build_design(
 ) -> tuple[np.ndarray, sparse.csr_array]:
     """Return ``log q``, and a row for each candidate with the covariates of a, b, d and M."""
     log_posterior = np.log(candidates.posterior + _PROBABILITY_FLOOR)
-    values = np.ones((*log_posterior.shape, 4))
-    values[..., 0] = log_posterior
-    values[..., 1] = np.log(candidates.predictions + _PROBABILITY_FLOOR)
-    values[:, 1:, 2] = 0
+    values = np.full((*log_posterior.shape, 4), _SHARED_PRIOR_SCALE)
+    values[..., 0] *= log_posterior
+    values[..., 1] *= np.log(candidates.predictions + _PROBABILITY_FLOOR)
+    values[..., 2] = candidates.classes == candidates.given_labels[:, None]
     columns = np.tile(np.arange(4), (*log_posterior.shape, 1))
-    columns[..., 3] += _find_columns(pair_ids, _encode_pairs(candidates.classes))
+    columns[..., 3] += _find_columns(pair_ids, _encode_pairs(candidates))
     arrays = values.ravel(), columns.ravel(), np.arange(0, values.size + 1, 4)
     return log_posterior, sparse.csr_array(arrays, shape=(log_posterior.size, 4 + len(pair_ids)))
 
 
-def _encode_pairs(classes: np.ndarray) -> np.ndarray:
+def _encode_pairs(candidates: Candidates) -> np.ndarray:
     """Return one integer for each pair of a given label and a candidate class."""
-    return (classes[:, :1].astype(np.int64) << 32) + classes
+    return (candidates.given_labels[:, None].astype(np.int64) << 32) + candidates.classes
 
 
 def _find_columns(sorted_ids: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -1,32 +1,33 @@
-"""Correct the label posterior with verified labels: the inputs of the posterior regression."""
+"""Correct the label posterior with verified labels: the observations of the posterior regression.
+
+The verified samples are observed. So are pseudo-observations: unverified samples with their
+uncorrected posterior as the target, which keep the regression from extrapolating a review that is
+small or selective.
+"""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .feature_scaling import (
-    REFERENCE_SAMPLE_COUNT,
-    FeatureReader,
-    compute_batch_size,
-    estimate_column_scales,
-)
+from .feature_scaling import FeatureReader, compute_batch_size
 from .noise_model import Posterior
 from .posterior_regression import Candidates, fit_regression
+from .regression_covariates import create_covariate_reader
+from .votes import Votes
 
-#: The length of the feature vectors, and so the prior standard deviation of their term.
-_FEATURE_PRIOR_SCALE = 2.5
-#: The total weight of the pseudo-observations if no stratum had a verified sample.
-_PSEUDO_OBSERVATION_WEIGHT = 60
-#: A review that confirms a lower fraction of given labels may list only the corrections.
+#: The total weight of the pseudo-observations in any review, and what an unreviewed stratum adds
+#: in proportion to its size. A verified label has the weight 1.
+_BASE_PSEUDO_WEIGHT, _STRATUM_PSEUDO_WEIGHT = 5, 30
+#: A review that confirms no higher fraction of given labels may list only the corrections.
 _MIN_CONFIRMED_FRACTION = 0.05
-#: From this many verified labels, the soft targets are the corrected posterior alone.
-_FULL_WEIGHT_COUNT = 100
-#: Below this mean total variation distance, more training would only add variance.
-_MIN_TARGET_CHANGE = 0.01
+#: The weight of pseudo-observations for each correction that may stand for omitted confirmations.
+_OMISSION_PSEUDO_WEIGHT = 10
 _MAX_PSEUDO_OBSERVATION_COUNT = 500
-_MAX_FEATURE_COUNT = 512
+#: With this many verified labels, the soft targets move halfway to the corrected posterior.
+_HALF_WEIGHT_COUNT = 20
+#: If no class's targets change by this fraction, more training would only add variance.
+_MIN_TARGET_CHANGE = 0.01
 
 
 def apply_verified_labels(
@@ -35,35 +36,39 @@ def apply_verified_labels(
     *,
     read_features: FeatureReader | None = None,
     trusted: np.ndarray | None = None,
+    votes: Votes | None = None,
 ) -> Posterior:
     """Return the corrected posterior, which is one-hot where a label is verified.
 
     ``verified_labels`` is negative where a sample is not verified. The posterior of an unverified
     ``trusted`` sample is not changed.
     """
-    is_verified = verified_labels >= 0
+    is_verified, given_labels = verified_labels >= 0, prior.logits.given_labels
     classes = _include_verified_classes(prior, verified_labels)
-    candidates = Candidates(classes, prior.logits.compute_probabilities(), prior.probabilities)
-    one_hot = candidates.classes[is_verified] == verified_labels[is_verified, None]
+    predictions = prior.logits.compute_probabilities()
+    candidates = Candidates(given_labels, classes, predictions, prior.probabilities)
     posterior = prior.probabilities.copy(order="F")
-    # Corrections alone would imply that every given label is wrong.
-    if one_hot[:, 0].sum() > _MIN_CONFIRMED_FRACTION * len(one_hot):
-        indices = np.flatnonzero(is_verified | (True if trusted is None else ~trusted))
+    posterior[is_verified] = classes[is_verified] == verified_labels[is_verified, None]
+    is_updated = ~is_verified if trusted is None else ~is_verified & ~trusted
+    weights = prior.sample_weight[is_verified]
+    if weights.any() and is_updated.any():
         pseudo_indices, pseudo_weights = _select_pseudo_observations(
-            candidates, indices, is_verified
+            candidates, verified_labels, is_updated
         )
-        weights = prior.sample_weight[is_verified]
         observed_indices = np.append(np.flatnonzero(is_verified), pseudo_indices)
-        embed = _create_embedding(read_features, indices)
+        read_covariates = create_covariate_reader(read_features, votes, given_labels)
         predict = fit_regression(
             candidates[observed_indices],
-            embed(observed_indices),
-            np.vstack([one_hot, posterior[pseudo_indices]]),
+            read_covariates(observed_indices),
+            posterior[observed_indices],
             np.append(weights / weights.mean(), pseudo_weights),
         )
-        for batch in gen_batches(len(indices), compute_batch_size(posterior.shape[1] * 8)):
-            posterior[indices[batch]] = predict(candidates[indices[batch]], embed(indices[batch]))
-    posterior[is_verified] = one_hot
+        indices = np.flatnonzero(is_updated)
+        for batch in gen_batches(len(indices), compute_batch_size(posterior.shape[1] * 16)):
+            batch_indices = indices[batch]
+            posterior[batch_indices] = predict(
+                candidates[batch_indices], read_covariates(batch_indices)
+            )
     return replace(prior, logits=replace(prior.logits, classes=classes), probabilities=posterior)
 
 
@@ -72,41 +77,66 @@ def compute_verified_targets(
 ) -> np.ndarray | None:
     """Return the soft targets to train on, or ``None`` if they hardly differ from ``prior``.
 
-    A regression on few labels can move a whole class the wrong way, so it gets only part of the
-    weight.
+    Where two true classes share a given label about equally, the regression's sampling error
+    decides between them for all of those samples at once. Part of the weight therefore stays with
+    ``prior``, so that only a clear difference changes the net's predictions.
     """
-    weight = np.where(is_verified, 1, min(1, (is_verified.sum() / _FULL_WEIGHT_COUNT) ** 0.5))
+    verified_count = is_verified.sum()
+    weight = np.where(is_verified, 1, verified_count / (verified_count + _HALF_WEIGHT_COUNT))
     changes = weight[:, None].astype(np.float32) * (posterior.probabilities - prior.probabilities)
-    mean_change = np.average(np.abs(changes).sum(axis=1) / 2, weights=prior.sample_weight)
-    return prior.probabilities + changes if mean_change >= _MIN_TARGET_CHANGE else None
+
+    def sum_by_class(values: np.ndarray) -> np.ndarray:
+        weighted = values * prior.sample_weight[:, None]
+        return np.bincount(posterior.logits.classes.ravel(), weighted.ravel())
+
+    min_changes = _MIN_TARGET_CHANGE * sum_by_class(prior.probabilities)
+    is_changed = sum_by_class(np.abs(changes)) / 2 > min_changes
+    return prior.probabilities + changes if is_changed.any() else None
 
 
 def _include_verified_classes(prior: Posterior, verified_labels: np.ndarray) -> np.ndarray:
     """Return the candidates, where a missing verified class replaces the least probable one."""
-    classes, rows = prior.logits.classes.copy(order="F"), np.flatnonzero(verified_labels >= 0)
-    rows = rows[(classes[rows] != verified_labels[rows, None]).all(axis=1)]
-    classes[rows, 1 + prior.logits.logits[rows, 1:].argmin(axis=1)] = verified_labels[rows]
+    classes, indices = prior.logits.classes.copy(order="F"), np.flatnonzero(verified_labels >= 0)
+    indices = indices[(classes[indices] != verified_labels[indices, None]).all(axis=1)]
+    classes[indices, 1 + prior.logits.logits[indices, 1:].argmin(axis=1)] = verified_labels[indices]
     return classes
 
 
 def _select_pseudo_observations(
-    candidates: Candidates, indices: np.ndarray, is_verified: np.ndarray
+    candidates: Candidates, verified_labels: np.ndarray, is_updated: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return samples whose posterior counts as an observation, and their weights.
+    """Return samples of ``is_updated`` that are evenly spaced by label quality, and their weights.
 
-    They cover the deciles of label quality and the given classes that the review underrepresents,
-    where the regression would otherwise extrapolate.
+    The weight is higher in the deciles of label quality and the given classes that the review
+    underrepresents. Unlabeled samples are ordered last.
     """
-    indices = indices[np.argsort(candidates.posterior[indices, 0], kind="stable")]
-    deciles = np.arange(len(indices)) * 10 // len(indices)
+    indices = np.flatnonzero(is_updated | (verified_labels >= 0))
+    quality = np.where(candidates.given_labels >= 0, candidates.posterior[:, 0], np.inf)
+    indices = indices[np.argsort(quality[indices], kind="stable")]
+    given_labels, is_verified = candidates.given_labels[indices], ~is_updated[indices]
     deficits = np.maximum(
-        _compute_deficits(deciles, is_verified[indices]),
-        _compute_deficits(candidates.classes[indices, 0], is_verified[indices]),
+        _compute_deficits(np.arange(len(indices)) * 10 // len(indices), is_verified),
+        _compute_deficits(given_labels + 1, is_verified),
     )
-    count = min(len(indices), _MAX_PSEUDO_OBSERVATION_COUNT)
-    ranks = np.linspace(0, len(indices) - 1, count).astype(int)
-    ranks = ranks[deficits[ranks] > 0]
-    return indices[ranks], deficits[ranks] * _PSEUDO_OBSERVATION_WEIGHT / count
+    ranks = np.flatnonzero(~is_verified)
+    omission_count = _count_possible_omissions(given_labels, verified_labels[indices])
+    base_weight = min(_BASE_PSEUDO_WEIGHT + _OMISSION_PSEUDO_WEIGHT * omission_count, len(ranks))
+    ranks = ranks[:: -(-len(ranks) // _MAX_PSEUDO_OBSERVATION_COUNT)]
+    return indices[ranks], (base_weight + _STRATUM_PSEUDO_WEIGHT * deficits[ranks]) / len(ranks)
+
+
+def _count_possible_omissions(given_labels: np.ndarray, verified_labels: np.ndarray) -> int:
+    """Return the number of corrections that may come from a review without its confirmations.
+
+    The labels are in ascending order of quality. Taken as complete, such a review would imply that
+    every label is incorrect. A review of the first samples has skipped none, so it is complete.
+    """
+    is_reviewed = (verified_labels >= 0) & (given_labels >= 0)
+    review_size = is_reviewed.sum()
+    confirmed_count = (verified_labels == given_labels)[is_reviewed].sum()
+    if confirmed_count > _MIN_CONFIRMED_FRACTION * review_size:
+        return 0
+    return int(is_reviewed[review_size:].sum())
 
 
 def _compute_deficits(strata: np.ndarray, is_verified: np.ndarray) -> np.ndarray:
@@ -117,27 +147,3 @@ def _compute_deficits(strata: np.ndarray, is_verified: np.ndarray) -> np.ndarray
     # A random review rarely exceeds twice the degrees of freedom, and then gets no deficits.
     threshold = 2 * np.count_nonzero(expected_counts)
     return (1 - threshold / max(chi_squared, threshold)) * np.maximum(1 - ratios, 0)[strata]
-
-
-def _create_embedding(read_features: FeatureReader | None, indices: np.ndarray) -> FeatureReader:
-    """Return a map from sample indices, in any order, to the features of the regression."""
-    if read_features is None:
-        return lambda sample_indices: np.empty((len(sample_indices), 0))
-    reference_indices = indices[:: -(-len(indices) // REFERENCE_SAMPLE_COUNT)]
-    center, scales = estimate_column_scales(read_features(reference_indices))
-    # A count sketch: it keeps inner products on average, and exactly for few features.
-    rng, columns = np.random.default_rng(0), np.arange(len(scales))
-    signs, buckets = rng.choice([-1, 1], len(scales)), rng.permutation(columns) % _MAX_FEATURE_COUNT
-    sketch = sparse.csr_array((signs / scales, (columns, buckets)))
-
-    def read_unit_vectors(sample_indices: np.ndarray) -> np.ndarray:
-        distinct_indices, inverse = np.unique(sample_indices, return_inverse=True)
-        batches = gen_batches(len(distinct_indices), compute_batch_size(len(scales)))
-        vectors = np.vstack(
-            [(read_features(distinct_indices[b]) - center) @ sketch for b in batches]
-        )
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))[inverse]
-
-    mean = read_unit_vectors(reference_indices).mean(axis=0)
-    return lambda sample_indices: _FEATURE_PRIOR_SCALE * (read_unit_vectors(sample_indices) - mean)

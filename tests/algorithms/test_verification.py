@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn_lgd._algorithms.noise_model import Posterior
 from sklearn_lgd._algorithms.top_k_logits import TopKLogits
 from sklearn_lgd._algorithms.verification import apply_verified_labels, compute_verified_targets
+from sklearn_lgd._algorithms.votes import Votes
 
 SAMPLE_COUNT, CLASS_COUNT = 2000, 4
 RNG = np.random.default_rng(0)
@@ -75,6 +76,63 @@ def test_outliers_and_column_scales_do_not_affect_the_result():
     assert compute_accuracy(verify(simulate_rule_noise(), RANDOM_ORDER[:100], features)) > 0.88
 
 
+@settings(max_examples=10)
+@given(st.lists(st.integers(-8, 8), min_size=11, max_size=11))
+def test_result_does_not_depend_on_column_units(exponents):
+    prior, features = simulate_rule_noise(), np.column_stack([X, X[:, 9] > 2])
+    expected = verify(prior, RANDOM_ORDER[:50], features).probabilities
+    actual = verify(prior, RANDOM_ORDER[:50], features * 10.0 ** np.array(exponents)).probabilities
+    assert_allclose(actual, expected, atol=1e-3)
+
+
+def test_sparse_columns_are_used():
+    words = np.eye(200)[Y_TRUE * 50 + np.arange(SAMPLE_COUNT) % 50]
+    assert compute_accuracy(verify(simulate_rule_noise(), RANDOM_ORDER[:500], words)) > 0.88
+
+
+def test_votes_are_not_outweighed_by_uninformative_features():
+    prior, features = (
+        simulate_rule_noise(),
+        np.random.default_rng(1).normal(size=(SAMPLE_COUNT, 300)),
+    )
+    # Rule i fires on the true class i, but always votes for class 0.
+    indices = np.flatnonzero(np.arange(SAMPLE_COUNT) % 10)
+    votes = Votes(indices, Y_TRUE[indices], np.zeros_like(indices), CLASS_COUNT)
+    assert compute_accuracy(verify(prior, RANDOM_ORDER[:100], features)) < 0.72
+    assert compute_accuracy(verify(prior, RANDOM_ORDER[:100], features, votes=votes)) > 0.9
+
+
+def test_votes_that_equal_the_given_labels_have_no_effect():
+    prior, indices = simulate_rule_noise(), np.arange(SAMPLE_COUNT)
+    votes = Votes(indices, np.zeros_like(indices), prior.logits.given_labels, 1)
+    expected = verify(prior, RANDOM_ORDER[:100]).probabilities
+    actual = verify(prior, RANDOM_ORDER[:100], votes=votes).probabilities
+    assert_allclose(actual, expected, atol=1e-6)
+
+
+def test_review_in_which_every_label_was_incorrect_corrects_similar_samples():
+    # A rule labels most of class 1 as class 0, and the net is only less confident of those labels.
+    labels = np.where((Y_TRUE == 1) & (X[:, 9] < 0.5), 0, Y_TRUE)
+    predictions = softmax(3 * np.eye(CLASS_COUNT)[labels] + 0.6 * X[:, :CLASS_COUNT], axis=1)
+    prior = create_posterior(labels, predictions, [0.7, 0.1, 0.1, 0.1])
+    indices = prior.probabilities[:, 0].argsort()[:100]
+    is_incorrect = labels != Y_TRUE
+    assert is_incorrect[indices].all()
+    is_incorrect[indices] = False
+    assert (prior.suggested_labels == Y_TRUE)[is_incorrect].mean() < 0.05
+    result = verify(prior, indices)
+    assert (result.suggested_labels == Y_TRUE)[is_incorrect].mean() > 0.5
+    assert (result.suggested_labels == Y_TRUE)[labels == Y_TRUE].mean() > 0.97
+
+
+@pytest.mark.parametrize("column", range(CLASS_COUNT))
+def test_one_improbable_verified_label_does_not_invert_the_posterior(column):
+    prior = simulate_symmetric_noise()
+    index, labels = prior.probabilities[:, 0].argmin(), np.full(SAMPLE_COUNT, -1)
+    labels[index] = prior.logits.classes[index, column]
+    assert compute_accuracy(apply_verified_labels(prior, labels)) > compute_accuracy(prior) - 0.04
+
+
 @pytest.mark.parametrize("budget", [1, 20, 100, 500])
 @pytest.mark.parametrize("strategy", ["random", "worst", "best", "corrections", "one_class"])
 def test_review_does_not_damage_an_exact_posterior(strategy, budget):
@@ -109,8 +167,8 @@ def test_verified_class_outside_the_candidates_is_included():
     assert_array_equal(verify(prior, indices).suggested_labels[indices], Y_TRUE[indices])
 
 
-@pytest.mark.parametrize(("count", "expected_weight"), [(25, 0.5), (100, 1), (400, 1)])
-def test_targets_follow_a_small_review_only_in_part(count, expected_weight):
+@pytest.mark.parametrize(("count", "expected_weight"), [(20, 0.5), (80, 0.8), (380, 0.95)])
+def test_targets_follow_a_review_by_its_size(count, expected_weight):
     prior, is_verified = simulate_rule_noise(), np.arange(SAMPLE_COUNT) < count
     posterior = verify(prior, is_verified)
     expected = prior.probabilities + expected_weight * (

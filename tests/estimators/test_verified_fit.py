@@ -68,10 +68,10 @@ def test_empty_review_equals_no_review():
 
 
 def test_small_review_that_barely_changes_the_targets_keeps_the_net():
-    corrections = y_true[y != y_true][:3]
-    model = make_classifier().fit(X, y, verified_labels=corrections)
+    confirmations = y_true[y == "cat"][:2]
+    model = make_classifier().fit(X, y, verified_labels=confirmations)
     assert_array_equal(model.predict_proba(X), make_classifier().fit(X, y).predict_proba(X))
-    assert_array_equal(model.suggested_labels_[model.verified_indices_], corrections)
+    assert_array_equal(model.suggested_labels_[model.verified_indices_], confirmations)
 
 
 def test_search_splits_the_full_length_form():
@@ -109,3 +109,25 @@ def test_verified_label_overrides_trusted_and_zero_weight():
         X, y, verified_labels=VERIFIED, trusted=y.index.isin(VERIFIED.index), sample_weight=weights
     )
     assert_array_equal(label_report(model, y).loc[VERIFIED.index, "suggested_label"], VERIFIED)
+
+
+def test_verified_labels_do_not_depend_on_column_units():
+    features = np.random.default_rng(0).normal(size=(3000, 8))
+    true_labels = (features[:, 0] > 0).astype(int)
+    labels = np.where(features[:, 1] > 0.5, 1, true_labels)[:1500]
+    verified_labels = np.where(np.arange(1500) < 200, true_labels[:1500], np.nan)
+    features[:, 2:] *= 1e4
+    model = make_classifier().fit(features[:1500], labels, verified_labels=verified_labels)
+    assert np.mean(labels == true_labels[:1500]) < 0.87
+    assert model.score(features[1500:], true_labels[1500:]) > 0.93
+
+
+def test_verified_corrections_of_rare_class_reach_the_net():
+    true_labels = (np.arange(12_000) % 60 == 0).astype(int)
+    features = np.random.default_rng(0).normal(size=(12_000, 4)) + np.outer(
+        true_labels, [5, 0, 0, 0]
+    )
+    # The corrections are under 1% of the samples, but half of their class.
+    labels = true_labels[:3000] * (np.arange(3000) % 120 == 0)
+    model = make_classifier().fit(features[:3000], labels, verified_labels=true_labels[:3000])
+    assert model.predict(features[3000:])[true_labels[3000:] == 1].mean() > 0.8
