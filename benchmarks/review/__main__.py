@@ -12,7 +12,7 @@ from benchmarks.common.cases import CASES
 from benchmarks.common.methods import Trial
 from benchmarks.common.runner import Job, run_jobs
 from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
-from benchmarks.review import audit, budget, groups, report
+from benchmarks.review import audit, budget, estimates, groups, report, rounds
 
 #: One case for each data set with real label noise.
 REAL_CASES = [
@@ -24,10 +24,12 @@ REAL_CASES = [
     "polarity",
     "agnews",
     "cifar10n-features",
+    "defects",
+    "issues",
 ]
 #: The cases that the plot averages over.
 PLOT_CASES = ["music", "labelme", "yoruba", "hausa", "trec"]
-EXPERIMENTS = ("budget", "groups", "audit", "audit-time")
+EXPERIMENTS = ("budget", "rounds", "estimates", "groups", "audit", "audit-time")
 
 
 def generate_jobs(experiment: str, options: argparse.Namespace) -> Iterator[Job]:
@@ -41,10 +43,11 @@ def generate_jobs(experiment: str, options: argparse.Namespace) -> Iterator[Job]
             trial = Trial(case, options.data, seed, options.device)
             if experiment == "budget":
                 yield from budget.generate_jobs(name, trial, options.strategies, options.budgets)
-            elif experiment == "groups":
-                yield from groups.generate_jobs(name, trial)
-            else:
+            elif experiment == "audit":
                 yield from audit.generate_jobs(name, trial, options.models)
+            else:
+                modules = {"rounds": rounds, "estimates": estimates, "groups": groups}
+                yield from modules[experiment].generate_jobs(name, trial)
 
 
 def is_selected(job: Job, methods: Sequence[str]) -> bool:
@@ -71,8 +74,9 @@ def main(argv: Sequence[str] | None = None) -> None:
             failed_jobs += run_jobs(selected_jobs, store, rerun=options.rerun)
         records = store.read_frame()
         tables.print_tables(results := report.build_tables(records))
-        if not options.results and len(results.get("review", ())):
-            tables.write_tables({"review": results["review"]})
+        if not options.results:
+            names = (name for name in report.MANUAL_TABLES if len(results.get(name, ())))
+            tables.write_tables({name: results[name] for name in names})
             report.plot_budgets(records, PLOT_CASES, tables.DOCS_DIRECTORY / "images/review.png")
 
 

@@ -14,8 +14,8 @@ from benchmarks.common.runner import Job
 from benchmarks.common.store import Record, Role
 from sklearn_lgd import LGDClassifier
 
-#: Each strategy's fraction of the budget that goes to the lowest quality, and its round count.
-STRATEGIES = {"random": (0.0, 1), "worst": (1.0, 1), "half": (0.5, 1), "rounds": (1.0, 3)}
+#: Each strategy's fraction of the budget that goes to the lowest quality.
+STRATEGIES = {"random": 0.0, "worst": 1.0, "half": 0.5}
 BUDGETS = (0, 25, 100, 500)
 FINE_TUNING_EPOCHS = 20
 METRICS = ("accuracy", "f1", "noise_rate", "true_noise_rate", "quality_ece")
@@ -44,9 +44,9 @@ class ReviewTrial:
             self.results[key] = METHODS[name].fit(self, is_reviewed)
         return self.results[key]
 
-    def run_review(self, name: str, strategy: str, budget: int) -> FitResult:
+    def run_review(self, name: str, strategy: str, budget: int, round_count: int = 1) -> FitResult:
         """Fit a method after a review that follows the method's own ranking of the labels."""
-        worst_fraction, round_count = STRATEGIES[strategy] if budget else (0, 1)
+        worst_fraction = STRATEGIES[strategy] if budget else 0
         is_reviewed = np.zeros(len(self.trial.data.y), dtype=bool)
         random_order = np.random.default_rng([self.trial.seed, 5]).permutation(len(is_reviewed))
         for count in np.diff(np.linspace(0, budget, round_count + 1).astype(int)):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -18,6 +19,15 @@ _COLUMNS = {
     ("verified", "random-100"): "Verified labels",
 }
 _STRATEGY_TITLES = {"random": "Random", "half": "Half of each", "worst": "Worst first"}
+_COMPARISON_TITLES = {
+    "noisy_gain": "Gain on given labels",
+    "true_gain": "Gain on true labels",
+    "positive_rate": "Interval above 0",
+    "negative_rate": "Interval below 0",
+    "selection_rate": "Search selects it",
+}
+#: The tables that are written to the manual.
+MANUAL_TABLES = ("review", "review-rounds", "accuracy-intervals", "model-comparison")
 
 
 def compute_paired_means(records: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -26,6 +36,35 @@ def compute_paired_means(records: pd.DataFrame, metric: str) -> pd.DataFrame:
     is_expected = by_seed.notna().groupby("case").transform("any")
     is_complete = (by_seed.notna() == is_expected).all(axis=1)
     return 100 * by_seed[is_complete].groupby("case").mean().rename_axis("Case")
+
+
+def mark_held_out(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(lambda name: name + "*" * CASES[name].is_held_out).rename_axis("Case")
+
+
+def build_rounds_table(records: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate the mean error counts, and the lowest one of any seed and round relative to none."""
+    counts = np.stack(records.error_counts.tolist())
+    ratios = 100 * counts[:, 1:].min(axis=1) / counts[:, 0].clip(min=1)
+    records = records.assign(first=counts[:, 0], last=counts[:, -1], ratio=ratios)
+    table = records.pivot_table("last", "case", "variant").rename(columns=_STRATEGY_TITLES)
+    table.insert(0, "No review", records.groupby("case")["first"].mean())
+    table["Lowest (%)"] = records.groupby("case").ratio.min()
+    return mark_held_out(table.round().astype("Int64"))
+
+
+def build_interval_table(records: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate the coverage and the relative width over the cases, by number of verified labels."""
+    counts = records.variant.str.split().str[0].astype(int).rename("Verified labels")
+    columns = {
+        "Coverage": ("coverage", "mean"),
+        "Lowest coverage": ("coverage", "min"),
+        "Coverage of the gain": ("gain_coverage", "mean"),
+        "Wilson's coverage": ("wilson_coverage", "mean"),
+        "Width against Wilson's": ("width_ratio", "mean"),
+        "Largest such width": ("width_ratio", "max"),
+    }
+    return 100 * records.groupby(counts).agg(**columns)
 
 
 def build_manual_table(records: pd.DataFrame) -> pd.DataFrame:
@@ -40,7 +79,7 @@ def build_manual_table(records: pd.DataFrame) -> pd.DataFrame:
     table = parts["accuracy"].set_axis(list(_COLUMNS.values()), axis=1)
     table["Noise rate error"] = parts["noise_rate_error"].iloc[:, -1]
     table["Label quality ECE"] = parts["quality_ece"].iloc[:, -1]
-    table = table.dropna().rename(lambda name: name + "*" * CASES[name].is_held_out)
+    table = mark_held_out(table.dropna())
     table.loc["Mean"] = table.mean()
     return table
 
@@ -55,7 +94,7 @@ def compute_accuracy_changes(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Build the tables by name. "review" is the manual's."""
+    """Build the tables by name."""
     records = records.reindex(columns=records.columns.union(["budget"]))
     tables = {}
     if len(reviews := select_reviews(records)):
@@ -64,6 +103,13 @@ def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
         tables["review"] = build_manual_table(reviews)
         tables["budgets"] = (100 * groups[metrics].mean()).assign(fits=groups.size())
         tables["accuracy-changes"] = compute_accuracy_changes(reviews)
+    if len(rounds := records[records.method == "rounds"]):
+        tables["review-rounds"] = build_rounds_table(rounds)
+    if len(intervals := records[records.method == "interval"]):
+        tables["accuracy-intervals"] = build_interval_table(intervals)
+    if len(comparisons := records[records.method == "comparison"]):
+        means = 100 * comparisons.groupby("case")[list(_COMPARISON_TITLES)].mean()
+        tables["model-comparison"] = mark_held_out(means.rename(columns=_COMPARISON_TITLES))
     if len(grouped := records[records.variant == "groups"]):
         tables["groups"] = 100 * grouped.groupby(["case", "method"])[["recall", "precision"]].mean()
     if len(audits := records[records.variant.isin(audit.MODELS)]):

@@ -10,7 +10,7 @@ from benchmarks.common.loaders import create_csv_loader
 from benchmarks.common.methods import Trial
 from benchmarks.common.models import build_mlp_net
 from benchmarks.common.results import FitResult, LabelIssues, Timer
-from benchmarks.review import audit, budget, groups, report
+from benchmarks.review import audit, budget, estimates, groups, report
 from benchmarks.review.__main__ import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -44,6 +44,32 @@ def test_budget_command_runs_each_method_once(run_command, capsys):
     assert len(run_command(*arguments)) == len(records)
 
 
+def test_rounds_command_counts_errors_after_each_round(run_command, case, tmp_path, capsys):
+    counts = np.stack(run_command("--experiment", "rounds").error_counts)
+    error_count = case.load_dataset(tmp_path, 0).is_mislabeled.sum()
+    assert counts.shape == (2, 4)
+    assert counts[0, 0] == counts[1, 0]
+    assert ((counts[:, -1] > 0.8 * error_count) & (counts[:, -1] <= error_count)).all()
+    assert "Lowest" in capsys.readouterr().out
+
+
+def test_estimates_command_measures_intervals_and_comparisons(run_command, monkeypatch, capsys):
+    monkeypatch.setattr(estimates, "DRAW_COUNT", 20)
+    intervals = run_command("--experiment", "estimates").query("method == 'interval'")
+    assert len(intervals) == len(estimates.VERIFIED_COUNTS)
+    assert (intervals[["coverage", "gain_coverage"]] >= 0.8).all(axis=None)
+    assert "Search selects" in capsys.readouterr().out
+
+
+def test_comparison_prefers_the_model_that_the_given_labels_reject(monkeypatch):
+    monkeypatch.setattr(estimates, "DRAW_COUNT", 5)
+    y_clean = np.arange(900) % 2
+    y = y_clean ^ (np.arange(900) % 3 == 0)
+    record = estimates.measure_comparisons(estimates.Predictions(y, y_clean, y_clean, y), 0)
+    assert (record["noisy_gain"], record["true_gain"]) == (-0.33333, 0.33333)
+    assert (record["positive_rate"], record["negative_rate"], record["selection_rate"]) == (1, 0, 1)
+
+
 def test_audit_command_scores_both_methods(run_command):
     records = run_command("--experiment", "audit", "--models", "logistic")
     assert set(records.method) == set(audit.METHODS)
@@ -61,20 +87,20 @@ def test_timing_jobs_audit_the_same_simulated_labels():
         ("random", [30], 0),
         ("worst", [0, 30], 30),
         ("half", [0, 30], 15),
-        ("rounds", [0, 10, 20, 30], 30),
+        ("worst", [0, 10, 20, 30], 30),
     ],
 )
 def test_strategy_spends_exactly_the_budget(
     case, tmp_path, monkeypatch, strategy, expected_counts, worst_count
 ):
-    masks = []
+    masks, round_count = [], max(len(expected_counts) - 1, 1)
 
     def record_mask(review, is_reviewed):
         masks.append(is_reviewed.copy())
         return FitResult(None, Timer(), LabelIssues(None, np.arange(len(is_reviewed)), 0))
 
     monkeypatch.setitem(budget.METHODS, "spy", budget.ReviewMethod("Spy", "baseline", record_mask))
-    budget.ReviewTrial(Trial(case, tmp_path, 0)).run_review("spy", strategy, 30)
+    budget.ReviewTrial(Trial(case, tmp_path, 0)).run_review("spy", strategy, 30, round_count)
     assert [mask.sum() for mask in masks] == expected_counts
     assert masks[-1][:worst_count].all()
     assert masks[-1][:30].all() == (worst_count == 30)
