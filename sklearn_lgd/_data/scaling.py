@@ -7,20 +7,25 @@ from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
 type FloatArray = NDArray[np.float64]
+type SampleReader = Callable[[NDArray[np.intp]], FloatArray]
 
 #: Deviations from the median are winsorized at this multiple of their upper quartile.
 _WINSORIZATION_FACTOR = 10
 #: The largest absolute z-score of a winsorized training value.
-_MAX_TRAINING_Z_SCORE = 10
+MAX_TRAINING_Z_SCORE = 10
+#: Scaled features are clipped to this magnitude.
+MAX_Z_SCORE = 20
+#: Of the z-scores beyond that, those above this multiple of their upper quartile stay clipped.
+_TAIL_FACTOR = 3
 #: Keeps the sum of squared deviations finite in float64.
 _MAX_DEVIATION = 1e140
-_MAX_SUBSAMPLE_ROWS = 1024
+_MAX_SUBSAMPLE_SIZE = 1024
 _MAX_SUBSAMPLE_VALUES = 2**23
 _BATCH_VALUES = 2**18
 
 
 def estimate_center_and_scale(
-    read_samples: Callable[[NDArray[np.intp]], FloatArray], n_samples: int
+    read_samples: SampleReader, n_samples: int
 ) -> tuple[FloatArray, FloatArray]:
     """Return the winsorized mean and standard deviation of each feature.
 
@@ -29,10 +34,7 @@ def estimate_center_and_scale(
     otherwise get a large z-score and be memorized. A constant feature has scale 1.
     """
     n_features = read_samples(np.arange(1)).shape[1]
-    subsample_size = min(n_samples, _MAX_SUBSAMPLE_ROWS, _MAX_SUBSAMPLE_VALUES // n_features + 8)
-    # The seed is fixed so that the result depends on the data alone.
-    subsample = np.random.default_rng(0).choice(n_samples, subsample_size, replace=False)
-    median, limit = _estimate_winsorization(read_samples(np.sort(subsample)))
+    median, limit = _estimate_winsorization(_read_subsample(read_samples, n_samples, n_features))
 
     total, sum_of_squares, minimum, maximum = np.zeros((4, n_features))
     for batch in gen_batches(n_samples, max(1, _BATCH_VALUES // n_features)):
@@ -45,8 +47,32 @@ def estimate_center_and_scale(
     mean = total / n_samples
     standard_deviation = np.sqrt(np.maximum(sum_of_squares / n_samples - mean**2, 0))
     max_deviation = np.maximum(maximum - mean, mean - minimum)
-    scale = np.maximum(standard_deviation, max_deviation / _MAX_TRAINING_Z_SCORE)
+    scale = np.maximum(standard_deviation, max_deviation / MAX_TRAINING_Z_SCORE)
     return median + mean, np.where(scale > 0, scale, 1.0)
+
+
+def estimate_tail_slope(
+    read_samples: SampleReader, n_samples: int, center: FloatArray, scale: FloatArray
+) -> FloatArray:
+    """Return each feature's factor for the part of a z-score beyond ``MAX_TRAINING_Z_SCORE``.
+
+    It compresses the tail to within ``MAX_Z_SCORE``, because clipping would merge the clusters
+    that are far from the majority. It is 1 if the feature has no such values.
+    """
+    deviations = np.abs(_read_subsample(read_samples, n_samples, len(center)) - center)
+    z_scores = np.minimum(deviations, scale * np.finfo(np.float32).max) / scale
+    slope = np.ones(len(center))
+    for column in np.flatnonzero(z_scores.max(axis=0) > MAX_Z_SCORE):
+        tail = z_scores[z_scores[:, column] > MAX_Z_SCORE, column]
+        end = tail[tail <= _TAIL_FACTOR * np.quantile(tail, 0.75, method="lower")].max()
+        slope[column] = (MAX_Z_SCORE - MAX_TRAINING_Z_SCORE) / (end - MAX_TRAINING_Z_SCORE)
+    return slope
+
+
+def _read_subsample(read_samples: SampleReader, n_samples: int, n_features: int) -> FloatArray:
+    size = min(n_samples, _MAX_SUBSAMPLE_SIZE, _MAX_SUBSAMPLE_VALUES // n_features + 8)
+    # The seed is fixed so that the result depends on the data alone.
+    return read_samples(np.sort(np.random.default_rng(0).choice(n_samples, size, replace=False)))
 
 
 def _estimate_winsorization(X: FloatArray) -> tuple[FloatArray, FloatArray]:

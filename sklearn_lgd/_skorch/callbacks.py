@@ -8,7 +8,7 @@ import numpy as np
 from skorch import NeuralNet, callbacks
 from skorch.callbacks import Callback
 from skorch.history import History
-from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 
 from .patching import patch_attributes
 
@@ -80,29 +80,42 @@ def has_fixed_schedule(net: NeuralNet) -> bool:
 
 
 def hold_finished_schedule(callback: callbacks.LRScheduler) -> None:
-    """Repeat the last step of a schedule that raises beyond ``total_steps``, as OneCycleLR does.
+    """Repeat the last step of a ``OneCycleLR``, which raises beyond ``total_steps``.
 
     A schedule that was sized for skorch's default ``train_split`` is too short for all samples.
     """
     scheduler = callback.lr_scheduler_
-    if hasattr(scheduler, "total_steps"):
+    if isinstance(scheduler, OneCycleLR):
         scheduler.last_epoch = min(scheduler.last_epoch, scheduler.total_steps - 2)
 
 
 def skip_epochs(net: NeuralNet, epochs: Sequence[dict[str, Any]]) -> None:
-    """Add ``epochs`` of another run to the history, and advance schedules and freezing."""
-    for epoch in epochs:
-        net.history.append(dict(epoch))
-        for _, callback in net.callbacks_:
-            if isinstance(callback, callbacks.ParamMapper):
-                callback.on_epoch_begin(net)
-        for callback in list_schedulers(net):
-            if not isinstance(callback.lr_scheduler_, ReduceLROnPlateau):
-                for _ in range(1 if callback.step_every == "epoch" else epoch["train_batch_count"]):
-                    hold_finished_schedule(callback)
-                    # torch warns about a scheduler step that precedes the first optimizer step.
-                    with warnings.catch_warnings(action="ignore", category=UserWarning):
-                        callback.lr_scheduler_.step()
+    """Add ``epochs`` of another run to the history, and replay them for schedules and freezing.
+
+    A scheduler callback decides for itself at which events it steps.
+    """
+    schedulers = [
+        s for s in list_schedulers(net) if not isinstance(s.lr_scheduler_, ReduceLROnPlateau)
+    ]
+
+    def notify_schedulers(event: str, **kwargs: Any) -> None:
+        for callback in schedulers:
+            hold_finished_schedule(callback)
+            getattr(callback, event)(net, **kwargs)
+
+    # torch warns about a scheduler step that precedes the first optimizer step.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for epoch in epochs:
+            net.history.append(epoch | {"batches": []})
+            for _, callback in net.callbacks_:
+                if isinstance(callback, callbacks.ParamMapper):
+                    callback.on_epoch_begin(net)
+            notify_schedulers("on_epoch_begin", dataset_train=None, dataset_valid=None)
+            for batch in epoch["batches"]:
+                net.history[-1]["batches"].append(dict(batch))
+                for event in ("on_batch_begin", "on_batch_end"):
+                    notify_schedulers(event, batch=None, training="train_loss" in batch)
+            notify_schedulers("on_epoch_end", dataset_train=None, dataset_valid=None)
 
 
 class TransientCallback(Callback):

@@ -23,7 +23,13 @@ def is_main_process(net: NeuralNet) -> bool:
 
 def get_device(net: NeuralNet) -> torch.device:
     """Return the device on which the net will train."""
-    return torch.device((net.accelerator if hasattr(net, "accelerator") else net).device or "cpu")
+    device = getattr(net, "accelerator", net).device
+    return torch.device("cpu" if device is None else device)
+
+
+def get_gradient_scaler(net: NeuralNet) -> torch.amp.GradScaler | None:
+    """Return Accelerate's scaler of float16 gradients, if the net has one."""
+    return net.accelerator.scaler if hasattr(net, "accelerator") else None
 
 
 def broadcast_object[T](net: NeuralNet, value: T) -> T:
@@ -60,7 +66,7 @@ def isolate_accelerator(net: NeuralNet, state: dict[str, Any]) -> Iterator[None]
         return
     accelerator = net.accelerator
     patches: dict[str, Any] = {
-        name: state.setdefault(name, copy.copy(value))
+        name: state.setdefault(name, list(value) if type(value) is list else copy.deepcopy(value))
         for name, value in vars(accelerator).items()
         if type(value) is list or name in ("step", "scaler")
     }

@@ -11,6 +11,7 @@ from skorch.callbacks import InputShapeSetter
 from skorch.utils import to_device
 from torch import nn
 
+from .._classes import find_class_indices
 from .._data.feature_store import FeatureStore
 from .._data.target_store import TargetSpec
 from .._training.weights import ModuleWeights, Snapshot
@@ -18,6 +19,7 @@ from .abstention_output import add_abstention_output, check_cross_entropy, conve
 from .callbacks import remove_early_stopping
 from .cloning import copy_net
 from .criteria import check_class_weights, check_ignore_index, replace_nll_loss
+from .distributed import get_gradient_scaler
 from .evaluation_loader import EvaluationLoader
 from .inference import OutputSpec, create_feature_store, has_embeddings, list_modules
 from .mlp import MLPNet
@@ -73,13 +75,8 @@ class InitializedNet:
 
     def find_columns(self, labels: np.ndarray, name: str) -> np.ndarray:
         """Return the output column of each label; ``name`` is their source, for the error."""
-        columns = {label: column for column, label in enumerate(self.net_classes.tolist())}
-        if unknown := list(set(labels.tolist()) - columns.keys()):
-            raise ValueError(
-                f"{name} has labels that the net has no output for: {unknown[:5]}. List all "
-                "labels in the net's `classes`."
-            )
-        return np.array([columns[label] for label in labels.tolist()])
+        advice = "List all labels in the net's `classes`."
+        return find_class_indices(name, labels, self.net_classes, advice)
 
     def _initialize_net(
         self, estimator: NeuralNet, data: Any, subset: np.ndarray | None, snapshot: Snapshot
@@ -186,7 +183,9 @@ def _copy_weights(source: NeuralNet, target: NeuralNet) -> None:
 
 
 def _supports_fused_optimizer(net: NeuralNet) -> bool:
-    """The fused kernel computes the same update several times faster."""
+    """Return whether the fused kernel, which is several times faster, trains identically."""
+    if get_gradient_scaler(net) is not None:
+        return False  # The kernel skips an overflowed step itself, so schedulers would advance.
     is_configured = net.get_params_for("optimizer").keys() & {"fused", "foreach", "differentiable"}
     is_supported = all(
         p.is_floating_point() and p.is_contiguous() and p.device.type in ("cpu", "cuda")

@@ -13,11 +13,14 @@ from torch import nn
 from .._data.dataset import SampleDataset
 from .._data.feature_store import FeatureStore
 from .._data.inputs import check_features, count_samples, read_labels
-from .._data.scaling import estimate_center_and_scale
+from .._data.scaling import (
+    MAX_TRAINING_Z_SCORE,
+    MAX_Z_SCORE,
+    estimate_center_and_scale,
+    estimate_tail_slope,
+)
 from .pickling import State, restore_net
 
-#: Scaled features are clipped to this magnitude, which only outliers reach.
-_MAX_Z_SCORE = 20
 #: The largest rounding error of a scaled feature for which scaling runs in float32.
 _MAX_ROUNDING_ERROR = 1e-3
 
@@ -36,10 +39,17 @@ class MLP(nn.Module):
         Widths of the ReLU layers.
     dropout : float, default=0.0
         Dropout rate after each of them.
+
+    Attributes
+    ----------
+    tail_slope : tensor of shape (n_features,) or None
+        Multiplies the part of a scaled feature beyond [-10, 10], before the clipping.
+        :class:`MLPNet` sets it if training values would be clipped.
     """
 
     center: torch.Tensor
     scale: torch.Tensor
+    tail_slope: torch.Tensor | None
 
     def __init__(
         self,
@@ -52,6 +62,7 @@ class MLP(nn.Module):
         super().__init__()
         self.register_buffer("center", center)
         self.register_buffer("scale", scale)
+        self.register_buffer("tail_slope", None)
         widths = [len(center), *hidden_layer_sizes]
         self.layers = nn.Sequential()
         for input_size, output_size in pairwise(widths):
@@ -69,10 +80,19 @@ class MLP(nn.Module):
         """Return the logits of a batch."""
         # len(X) would fix the batch size in an exported program.
         features = X.reshape(X.shape[0], self.center.shape[0]) - self.center
-        features = features.div_(self.scale).clamp_(-_MAX_Z_SCORE, _MAX_Z_SCORE)
+        features = features.div_(self.scale)
+        if (tail_slope := self.tail_slope) is not None:
+            inner = features.clamp(-MAX_TRAINING_Z_SCORE, MAX_TRAINING_Z_SCORE)
+            features = inner.addcmul(features - inner, tail_slope)
+        features = features.clamp_(-MAX_Z_SCORE, MAX_Z_SCORE)
         if features.dtype == torch.float64:
             features = features.to(next(self.parameters()).dtype)
         return self.layers(features)
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        if not hasattr(self, "tail_slope"):  # Releases up to 0.2.0 only clip.
+            self.register_buffer("tail_slope", None)
 
 
 class MLPNet(NeuralNetClassifier):
@@ -146,7 +166,10 @@ class MLPNet(NeuralNetClassifier):
                 "a net whose module takes them by name."
             )
         center, scale = estimate_center_and_scale(features.get_matrix, len(features))
+        slope = estimate_tail_slope(features.get_matrix, len(features), center, scale)
         self.sizes_ = {"center": center, "scale": scale, "n_outputs": n_outputs}
+        if (slope < 1).any():
+            self.sizes_["tail_slope"] = slope
 
     def initialize_module(self) -> MLPNet:
         """Build the module for the data that ``fit`` was given."""
@@ -159,6 +182,8 @@ class MLPNet(NeuralNetClassifier):
             center, scale = center.float(), scale.float()
         params = self.get_params_for("module")
         self.module_ = self.module(center, scale, self.sizes_["n_outputs"], **params)
+        if "tail_slope" in self.sizes_ and isinstance(self.module_, MLP):
+            self.module_.tail_slope = torch.tensor(self.sizes_["tail_slope"]).to(center)
         return self
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> MLPNet:
@@ -214,5 +239,5 @@ def _can_scale_in_float32(center: torch.Tensor, scale: torch.Tensor) -> bool:
     """Return whether float32 has the precision and the range for features of this scale."""
     float32 = torch.finfo(torch.float32)
     rounding_error = (center.abs() * float32.eps + float32.tiny) / scale
-    max_value = center.abs() + _MAX_Z_SCORE * scale
+    max_value = center.abs() + MAX_Z_SCORE * scale
     return bool(((rounding_error < _MAX_ROUNDING_ERROR) & (max_value < float32.max)).all())

@@ -1,15 +1,15 @@
 """Save, restore and release the training state of a net."""
 
 from collections.abc import Iterator
-from numbers import Number
 from typing import Any
 
-import numpy as np
 import torch
 from skorch import NeuralNet
 
 from .._training.weights import ModuleWeights
+from .callback_state import get_callback_state, set_callback_state
 from .callbacks import NamedCallbacks
+from .distributed import get_gradient_scaler
 
 
 def list_optimizers(net: NeuralNet) -> list[torch.optim.Optimizer]:
@@ -30,13 +30,16 @@ def get_net_state(
 ) -> dict[str, Any]:
     """Return what a new net needs to continue as ``net`` would, between two epochs."""
     weights.enter_training_mode()
+    components, scaler = _list_components(net, weights), get_gradient_scaler(net)
     return {
         "modules": [module.state_dict() for module in weights.modules],
         "parameters": [(p.requires_grad, p.grad) for _, p in net.get_all_learnable_params()],
         "optimizers": [optimizer.state_dict() for optimizer in list_optimizers(net)],
-        "callbacks": [_get_attribute_states(callback) for _, callback in callbacks],
+        "callbacks": [get_callback_state(callback, components) for _, callback in callbacks],
         "generators": [generator.get_state() for generator in _find_generators(net)],
         "lr": net.lr,
+        "scaler": scaler and scaler.state_dict(),
+        "accumulation_step": net.accelerator.step if hasattr(net, "accelerator") else None,
     }
 
 
@@ -54,36 +57,20 @@ def set_net_state(
         parameter.grad = None if gradient is None else gradient.to(parameter.device)
     for optimizer, optimizer_state in zip(list_optimizers(net), state["optimizers"], strict=True):
         optimizer.load_state_dict(optimizer_state)
-    for (_, callback), (values, state_dicts) in zip(callbacks, state["callbacks"], strict=True):
-        callback.__dict__.update(values)
-        for name, state_dict in state_dicts.items():
-            getattr(callback, name).load_state_dict(state_dict)
+    for (_, callback), callback_state in zip(callbacks, state["callbacks"], strict=True):
+        set_callback_state(callback, _list_components(net, weights), callback_state)
     for generator, generator_state in zip(_find_generators(net), state["generators"], strict=True):
         generator.set_state(generator_state)
     vars(net)["lr"] = state["lr"]
+    if (scaler := get_gradient_scaler(net)) is not None:
+        scaler.load_state_dict(state["scaler"])
+    if hasattr(net, "accelerator"):
+        net.accelerator.step = state["accumulation_step"]
 
 
-def _get_attribute_states(callback: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return a callback's plain data, and the ``state_dict`` of attributes such as a scheduler."""
-    attributes = vars(callback).items()
-    return (
-        {name: value for name, value in attributes if _is_plain_data(value)},
-        {
-            name: value.state_dict()
-            for name, value in attributes
-            if hasattr(value, "load_state_dict") and not isinstance(value, type)
-        },
-    )
-
-
-def _is_plain_data(value: Any) -> bool:
-    if type(value) is dict:
-        return all(map(_is_plain_data, value.items()))
-    if type(value) in (list, tuple, set):
-        return all(map(_is_plain_data, value))
-    if isinstance(value, torch.Tensor):
-        return not value.requires_grad
-    return value is None or isinstance(value, Number | str | np.ndarray | np.generic)
+def _list_components(net: NeuralNet, weights: ModuleWeights) -> list[Any]:
+    parameters = [parameter for module in weights.modules for parameter in module.parameters()]
+    return [net, *weights.modules, *list_optimizers(net), *parameters]
 
 
 def _find_generators(net: NeuralNet) -> Iterator[torch.Generator]:

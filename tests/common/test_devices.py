@@ -1,5 +1,9 @@
 """Requirements of devices other than CUDA: MPS has no float64 or safe asynchronous copy."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
@@ -36,3 +40,9 @@ def test_copy_to_other_device_is_synchronous():
     with CallRecorder() as recorder:
         assert move_to_device(np.zeros(3), torch.device("meta")).is_meta
     assert not any(arguments.get("non_blocking") for arguments in recorder.keyword_arguments)
+
+
+def test_checks_on_simulated_device(pytestconfig):
+    path = Path(__file__).with_name("simulated_device_checks.py")
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", path]
+    subprocess.run(command, cwd=pytestconfig.rootpath, check=True)

@@ -1,19 +1,13 @@
 """Adapters, loggers and estimators of other libraries. Nothing is downloaded."""
 
-import gc
 import pickle
-import weakref
 
-import accelerate
 import loralib
 import mlflow
-import numpy as np
 import peft
 import pytest
 import torch
-from skorch import NeuralNetClassifier
 from skorch.callbacks import MlflowLogger, TensorBoard
-from skorch.hf import AccelerateMixin
 from tabsra.skorch_tabsra import TabSRALinearClassifier
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
@@ -24,7 +18,7 @@ from tests.common.assertions import (
     assert_same_results,
     fit_with_required_outputs,
 )
-from tests.common.data import X, y, y_true
+from tests.common.data import X, y
 from tests.common.nets import Dense, EventCallback
 
 
@@ -114,21 +108,3 @@ def test_mlflow_logs_one_run(fit_classifier, tmp_path, monkeypatch):
     }
     steps = {name: [entry.step for entry in entries] for name, entries in metrics.items()}
     assert_one_run_is_logged(steps, [entry.value for entry in metrics["stage"]])
-
-
-class AcceleratedNet(AccelerateMixin, NeuralNetClassifier):
-    pass
-
-
-def test_accelerate_retains_no_modules_or_features(fit_classifier):
-    accelerator, modules = accelerate.Accelerator(cpu=True), weakref.WeakSet()
-    features = np.column_stack([X, np.full(len(X), 0.123456, dtype=np.float32)])
-    params = {"net_class": AcceleratedNet, "accelerator": accelerator, "module__n_in": 5}
-    recorder = EventCallback("train_begin", lambda net, **_: modules.add(net.module_))
-    for _ in range(2):
-        model = fit_classifier(features, callbacks=[recorder], **params)
-    gc.collect()
-    assert list(modules) == [model.estimator_.module_]
-    model = fit_classifier(features, **params)
-    assert features[0].tobytes() not in pickle.dumps(model)
-    assert model.score(features, y_true) > 0.9

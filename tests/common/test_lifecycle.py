@@ -7,10 +7,12 @@ import random
 import joblib
 import numpy as np
 import pytest
+import skops.io
 import torch
 from sklearn.exceptions import NotFittedError
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback, LRScheduler
+from skorch.exceptions import DeviceWarning
 
 from sklearn_lgd import MLPNet, label_report
 from tests.common.assertions import (
@@ -192,6 +194,50 @@ def test_trained_tensors_are_in_cuda_dependent_attributes(fit_classifier):
     del state["__cuda_dependent_attributes__"]
     assert b"torch.storage" not in pickle.dumps(state)
     assert_same_results(pickle.loads(pickle.dumps(model)), model)
+
+
+class LossRecorder(Callback):
+    def on_batch_end(self, net, loss, **kwargs):
+        self.loss_ = loss.detach()
+
+
+class RecurrentModule(Dense):
+    """Has flattened weights, a tied parameter and a bound method, which a copy must rebind."""
+
+    def __init__(self):
+        super().__init__()
+        self.recurrent = torch.nn.RNN(4, 4)
+        self.recurrent.bias_hh_l0 = self.recurrent.bias_ih_l0
+        self.encode = self.run_recurrent
+
+    def run_recurrent(self, X):
+        return self.recurrent(X[None])[0][0]
+
+    def forward(self, X):
+        return super().forward(self.encode(X))
+
+
+@pytest.mark.parametrize("device", ["cuda:7", "xpu:7"])
+def test_pickle_loads_on_machine_without_its_device(make_classifier, monkeypatch, device):
+    net = make_net(RecurrentModule(), criterion__weight=torch.ones(3), callbacks=[LossRecorder()])
+    model = make_classifier(net, augmentation=torch.nn.PReLU(init=1)).fit(X, y)
+    expected = model.predict_proba(X)
+    with monkeypatch.context() as patches:
+        patches.setattr(torch.serialization, "location_tag", lambda storage: device)
+        model.estimator.device = model.estimator_.device = device
+        saved = pickle.dumps(model)
+    with pytest.warns(DeviceWarning, match="not available"):
+        loaded = pickle.loads(saved)
+    np.testing.assert_array_equal(loaded.predict_proba(X), expected)
+    np.testing.assert_array_equal(loaded.fit(X, y).predict_proba(X), expected)
+
+
+def test_skops_loads_tensor_parameters(fit_classifier):
+    model = fit_classifier(criterion__weight=torch.ones(3))
+    saved = skops.io.dumps(model)
+    loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+    assert torch.equal(loaded.estimator.criterion__weight, torch.ones(3))
+    assert_same_results(loaded, model)
 
 
 def test_nested_parameters_reach_default_net(classifier_class):

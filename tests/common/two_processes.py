@@ -23,6 +23,7 @@ from tests.common.nets import (
     flatten_weights,
     make_net,
 )
+from tests.estimators.interruptible_fit import StepCounter, count_steps, interrupt_fit
 
 
 class AcceleratedNet(AccelerateMixin, NeuralNetClassifier):
@@ -41,11 +42,18 @@ def main(rank, output_directory):
         module__hidden_layer=torch.nn.BatchNorm1d,
         train_split=ValidSplit(5),
         batch_size=8,
-        callbacks=[Checkpoint(dirname=output_directory)],
+        callbacks=[Checkpoint(dirname=output_directory), StepCounter()],
     )
     for classifier_class in (LGDClassifier, AbstainingClassifier):
         for seed in (0, None):
-            model = classifier_class(net, random_state=seed).fit(X, y)
+            model = classifier_class(net, random_state=seed)
+            step_count = count_steps(model, X, y)
+            if seed is not None:
+                expected = model.predict_proba(X)
+                model.set_params(checkpoint_directory=output_directory / "checkpoints")
+                interrupt_fit(model, 9, X, y)
+                assert count_steps(model, X, y) == step_count - 8
+                assert abs(model.predict_proba(X) - expected).mean() < 0.05
             results[classifier_class, seed] = {
                 "shifted": model.reverse_indices_,
                 "epoch": model.best_epoch_,

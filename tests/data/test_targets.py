@@ -37,6 +37,15 @@ def test_mixup_interpolates_inputs_and_weighted_targets_alike(alpha, seed):
     assert torch.equal(identity, torch.eye(4))
 
 
+@given(exponents=st.lists(st.floats(-300, 0), min_size=4, max_size=4), seed=st.integers(0, 1000))
+def test_mixed_targets_are_distributions_for_any_positive_weights(exponents, seed):
+    spec = TargetSpec(np.arange(4), 4, torch.int64, torch.device("cpu"))
+    store = TargetStore(np.arange(4), spec, 10.0 ** np.array(exponents))
+    batch = store.get_batch(torch.eye(4), store.labels, np.arange(4), needs_targets=True)
+    mixed = apply_mixup(batch, 1.0, np.random.default_rng(seed))
+    torch.testing.assert_close(mixed.targets.sum(1), torch.ones(4))
+
+
 def test_mixup_coefficients_match_symmetric_beta():
     rng, identity = np.random.default_rng(0), torch.eye(32)
     batch = Batch(identity, torch.arange(32), identity)

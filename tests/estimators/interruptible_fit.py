@@ -4,6 +4,7 @@ import os
 import signal
 
 import numpy as np
+import pytest
 import torch
 from sklearn.datasets import make_blobs
 from skorch import NeuralNetClassifier
@@ -28,15 +29,30 @@ class StepCounter(Callback):
             raise KeyboardInterrupt
 
 
+def count_steps(model, X=X, y=y, **metadata):
+    StepCounter.count, StepCounter.max_count = 0, np.inf
+    model.fit(X, y, **metadata)
+    return StepCounter.count
+
+
+def interrupt_fit(model, step, X=X, y=y):
+    StepCounter.count, StepCounter.max_count = 0, step
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    StepCounter.max_count = np.inf
+
+
 def make_module():
     layers = [nn.Linear(4, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Dropout(0.1), nn.Linear(16, 3)]
     return nn.Sequential(*layers)
 
 
-def make_classifier(directory, classifier_class=LGDClassifier, has_schedule=True, **params):
+def make_classifier(
+    directory, classifier_class=LGDClassifier, has_schedule=True, module=make_module, **params
+):
     schedule = [LRScheduler("CosineAnnealingLR", T_max=4), Freezer("0.*"), Unfreezer("0.*", at=3)]
     net = NeuralNetClassifier(
-        make_module,
+        module,
         criterion=nn.CrossEntropyLoss,
         optimizer=torch.optim.Adam,
         lr=0.05,

@@ -81,3 +81,14 @@ def test_ordinary_float64_features_are_scaled_in_float32():
     module = MLPNet(max_epochs=1).fit(X * np.float64(1000) + 2020, y).module_
     assert {tensor.dtype for tensor in module.state_dict().values()} == {torch.float32}
     assert not module.accepts_any_precision
+
+
+@pytest.mark.parametrize("outlier", [0, 1e9])
+def test_classes_far_from_majority_stay_separable(outlier):
+    """A sensor reads about 0 in 80% of the samples, and about 50 or 100 in the other classes."""
+    rng = np.random.default_rng(0)
+    labels, features = rng.choice(3, 600, p=[0.8, 0.1, 0.1]), rng.normal(size=(600, 2))
+    features[:, 0] = rng.normal(np.array([0, 50, 100])[labels], np.array([0.1, 5, 5])[labels])
+    features[0, 0] += outlier
+    net = MLPNet(max_epochs=30, lr=0.01, batch_size=32, module__hidden_layer_sizes=[32])
+    assert net.fit(features, labels).score(features, labels) > 0.98
