@@ -52,7 +52,7 @@ class NetHolder(BaseEstimator):
     def __copy__(self) -> Self:
         # The default calls __getstate__, in which skorch pickles the modules.
         copied = object.__new__(type(self))
-        vars(copied).update(vars(self))
+        copied.__dict__.update(vars(self))
         return copied
 
     def __getstate__(self) -> State:
@@ -82,11 +82,10 @@ class PortableTensor:
     data: bytes
 
     def __new__(cls, data: bytes) -> Any:
-        return torch.load(
-            io.BytesIO(data),
-            map_location=lambda storage, device: None if _is_available(device) else storage,
-            weights_only=False,
-        )
+        def map_location(storage: Any, device: str) -> Any:
+            return None if _is_available(device) else storage
+
+        return torch.load(io.BytesIO(data), map_location=map_location, weights_only=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PortableTensor, (self.data,)

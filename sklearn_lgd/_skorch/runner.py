@@ -93,6 +93,7 @@ class NetRunner(NetPredictor):
         self._run_count = self._stage_count = 0
         self._metric_defaults: dict[str, float] = {}
         self._frozen_values = FrozenValues()
+        self._is_trained = False
         self._replace_net({})
         self._callbacks = CallbackAdapter(len(self.current.net_classes) if abstains else None)
 
@@ -155,7 +156,8 @@ class NetRunner(NetPredictor):
                 on_epoch_begin=monitor.begin_epoch if monitor else lambda: None,
                 on_epoch_end=partial(self._save_checkpoint, run_index),
             )
-            loop.run(broadcast_object(net, self._checkpoint and self._checkpoint.load(run_index)))
+            state = self._checkpoint.load(run_index) if self._checkpoint else None
+            loop.run(broadcast_object(net, state))
         is_decayed = loop.learning_rate <= _DECAYED_FRACTION * loop.max_learning_rate
         result = TrainedWeights(
             trainer.best_weights,
