@@ -1,34 +1,30 @@
 """Disable each mechanism of the default method in turn, and print the change in the metrics."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 
 from benchmarks.common import command, tables
 from benchmarks.common.cases import CASES
-from benchmarks.common.methods import Method, fit_lgd
+from benchmarks.common.methods import Method, Trial, fit_lgd
+from benchmarks.common.results import FitResult
 from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
-from sklearn_lgd import LGDClassifier
-from sklearn_lgd._algorithms.constants import DEFAULT_CONSTANTS
+from sklearn_lgd._constants import Constants
 
 #: The constants, or the parameters of ``LGDClassifier``, that disable each mechanism.
 MECHANISMS: dict[str, dict[str, Any]] = {
     "refinement": {"refine": False},
     "weight-averaging": {"averaging": False},
     "mixup": {"mixup": 0},
-    "folds": {"max_standard_error": float("inf"), "fold_sample_range": (0, 1)},
-    "duplicate-groups": {"max_duplicate_fraction": 0},
+    "folds": {"max_fold_sample_count": 0},
     "sharpening": {"inverse_temperature": 1.0},
-    "shrinkage": {"min_shrinkage_weight": 1},
-    "label-ranks": {"uniform_range": (-2, -1), "evidence_range": (-2, -1)},
-    "minimum-noise-rate": {"weak_persistence_range": (1e9, 2e9)},
-    "rare-class-discount": {"max_class_ratio": 1e9},
-    "restart": {"max_restart_epoch": 0},
-    "target-updates": {"update_count": 1},
-    "given-label-weight": {"given_label_weight": 0},
+    "anchors": {"anchor_fraction": 1.0},
+    "class-sizes": {"class_size_steps": 0},
+    "updates": {"update_rate": 0.0},
 }
 DEFAULT_CASES = (
     *("labelme", "hausa", "trec"),
@@ -37,17 +33,17 @@ DEFAULT_CASES = (
 )
 
 
-def build_ablated_model(overrides: dict[str, Any], net: Any, **params: Any) -> LGDClassifier:
-    constants = {name: x for name, x in overrides.items() if hasattr(DEFAULT_CONSTANTS, name)}
-    params |= {name: x for name, x in overrides.items() if name not in constants}
-    model = LGDClassifier(net, **params)
-    model._constants = replace(DEFAULT_CONSTANTS, **constants)
-    return model
+def fit_ablated_model(overrides: dict[str, Any], trial: Trial) -> FitResult:
+    constants = {name: x for name, x in overrides.items() if hasattr(Constants, name)}
+    with ExitStack() as patches:
+        for name, value in constants.items():
+            patches.enter_context(patch.object(Constants, name, value))
+        return fit_lgd(trial, **{name: overrides[name] for name in overrides.keys() - constants})
 
 
 METHODS = {
-    name: Method(name, "ours", partial(fit_lgd, build_model=partial(build_ablated_model, changes)))
-    for name, changes in {"default": {}, **MECHANISMS}.items()
+    name: Method(name, "ours", partial(fit_ablated_model, overrides))
+    for name, overrides in {"default": {}, **MECHANISMS}.items()
 }
 
 

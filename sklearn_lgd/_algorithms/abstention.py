@@ -2,14 +2,8 @@
 
 import numpy as np
 
+from .._constants import Constants
 from .softmax import softmax
-
-#: ``alpha="auto"`` is at least this fraction of log k, or else this value, whichever is smaller.
-_MIN_ALPHA_FRACTION, _MIN_ALPHA = 0.6, 0.9
-#: Noise is not tied to a kind of sample if its rate is this multiple of the abstention rate.
-_UNSTRUCTURED_NOISE_RATIO = 1.5
-#: Under such noise, a sample whose label quality is at least this is no label issue.
-_MAX_ISSUE_QUALITY = 0.7
 
 
 def compute_auto_alpha(class_count: int, cross_entropy: float) -> float:
@@ -19,7 +13,7 @@ def compute_auto_alpha(class_count: int, cross_entropy: float) -> float:
     are less predictable than average. Below the lower bound, it would do so on clean data too.
     """
     chance_loss = np.log(class_count)
-    lower_bound = min(_MIN_ALPHA_FRACTION * chance_loss, _MIN_ALPHA)
+    lower_bound = min(Constants.min_alpha_fraction * chance_loss, Constants.min_alpha)
     return float(np.clip(cross_entropy, lower_bound, chance_loss))
 
 
@@ -53,14 +47,3 @@ def find_rate_threshold(scores: np.ndarray, rate: float) -> float:
     values, counts = np.unique(scores, return_counts=True)
     exceeding = 1 - np.cumsum(counts) / len(scores)
     return float(values[np.abs(exceeding - rate).argmin()])
-
-
-def find_abstention_issues(
-    abstains: np.ndarray, is_misclassified: np.ndarray, label_quality: np.ndarray
-) -> np.ndarray:
-    """Return the samples whose abstention or misclassification indicates a label issue."""
-    is_issue = abstains | is_misclassified
-    if 1 - label_quality.mean() > _UNSTRUCTURED_NOISE_RATIO * abstains.mean():
-        # The net then abstains on hard samples, whether or not their labels are correct.
-        is_issue &= label_quality < _MAX_ISSUE_QUALITY
-    return is_issue

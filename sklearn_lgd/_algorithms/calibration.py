@@ -1,62 +1,107 @@
-"""Fit temperatures, and the offsets that remove a class-prior bias."""
+"""Fit temperatures and class offsets to logits."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from .._constants import Constants
 from .softmax import softmax
+from .top_k_logits import GIVEN, TopKLogits
 
 #: The range that is searched for an inverse temperature.
-_BOUNDS = (0.1, 10.0)
-_TOLERANCE = 0.01
-_OFFSET_ITERATIONS = 30
+_MIN_SCALE, _MAX_SCALE = 0.01, 10.0
+#: Estimates use a subsample of at least this size, and of this many samples a class.
+_SUBSAMPLE_SIZE, _SUBSAMPLE_SIZE_PER_CLASS = 5000, 100
+_OFFSET_ITERATIONS = 10
+_EPSILON = np.finfo(np.float32).eps
 
 
-def compute_log_likelihood(
-    logits: np.ndarray, likelihoods: np.ndarray, weights: np.ndarray | None = None
-) -> float:
-    """Return the mean of ``log sum_j softmax(logits)[i, j] * likelihoods[i, j]``."""
-    marginal = (softmax(logits) * likelihoods).sum(axis=1)
-    return float(np.average(np.log(marginal + np.finfo(np.float32).eps), weights=weights))
+def calibrate_logits(logits: TopKLogits, weights: np.ndarray, class_count: int) -> TopKLogits:
+    """Return the logits under the temperature and class offsets that best predict the labels.
+
+    This undoes overconfidence, a loss that flattens the logits, and class weights. The flat logits
+    of an undertrained net stay flat, since the scale is at most ``inverse_temperature``.
+    """
+    indices = _subsample(weights, class_count)
+    sample, weights = logits[indices], weights[indices]
+    is_given = np.arange(logits.logits.shape[1]) == GIVEN
+    # The offsets are fitted on logits that are not overconfident, where they converge quickly.
+    scale = _maximize_likelihood(sample, is_given, weights, max_scale=1)[0]
+    offsets = fit_class_offsets(sample.scale(scale), weights, np.ones(class_count)) / scale
+    sample = sample.add_offsets(offsets)
+    scale = _maximize_likelihood(sample, is_given, weights, Constants.inverse_temperature)[0]
+    return logits.add_offsets(offsets).scale(scale)
 
 
-def maximize_likelihood(
-    logits: np.ndarray,
-    likelihoods: np.ndarray,
-    weights: np.ndarray | None = None,
-    *,
-    lower_bound: float = _BOUNDS[0],
-    upper_bound: float = _BOUNDS[1],
-) -> float:
-    """Return the inverse temperature that maximizes :func:`compute_log_likelihood`."""
-    result = minimize_scalar(
-        lambda x: -compute_log_likelihood(logits * np.float32(np.exp(x)), likelihoods, weights),
-        bounds=np.log([lower_bound, upper_bound]),
-        options={"xatol": _TOLERANCE},
-    )
-    return float(np.exp(result.x))
-
-
-def match_confidence(
-    logits: np.ndarray, accuracy: float, weights: np.ndarray | None = None
-) -> float:
-    """Return the inverse temperature at which the mean top probability is ``accuracy``."""
-
-    def compute_error(x: float) -> float:
-        confidence = softmax(logits * np.float32(np.exp(x))).max(axis=1)
-        return abs(float(np.average(confidence, weights=weights)) - accuracy)
-
-    result = minimize_scalar(compute_error, bounds=np.log(_BOUNDS), options={"xatol": _TOLERANCE})
-    return float(np.exp(result.x))
-
-
-def compute_class_offsets(
-    logits: np.ndarray, class_sizes: np.ndarray, weights: np.ndarray | None = None
+def fit_class_offsets(
+    logits: TopKLogits, weights: np.ndarray, size_ratios: np.ndarray
 ) -> np.ndarray:
-    """Return the offsets of the logits that make the mean prediction match ``class_sizes``."""
-    epsilon = np.finfo(np.float32).eps
-    target = class_sizes / class_sizes.sum() + epsilon
-    offsets = np.zeros(len(target), dtype=np.float32)
+    """Return offsets that predict each class ``size_ratios`` times as often as its label."""
+    class_count = len(size_ratios)
+    indices = _subsample(weights, class_count)
+    logits, weights = logits[indices], weights[indices]
+    sizes = size_ratios * np.bincount(logits.given_labels, weights, class_count)
+    classes, offsets = logits.classes.ravel("F").astype(np.intp), np.zeros(class_count, np.float32)
     for _ in range(_OFFSET_ITERATIONS):
-        mean = np.average(softmax(logits + offsets), axis=0, weights=weights)
-        offsets += np.log(target / (mean + epsilon))
+        probabilities = logits.add_offsets(offsets).compute_probabilities().T * weights
+        predicted_sizes = np.bincount(classes, probabilities.ravel(), class_count)
+        offsets += np.log((sizes + 0.5) / (predicted_sizes + 0.5))
     return offsets
+
+
+def estimate_accuracy(
+    logits: TopKLogits, likelihoods: np.ndarray, weights: np.ndarray, class_count: int
+) -> float:
+    """Return the accuracy of out-of-sample logits against the true classes.
+
+    It is their mean confidence, at the temperature and the fraction of the likelihoods' noise that
+    best explain the given labels. Class overlap, which the logits explain, then counts as error.
+    """
+    indices = _subsample(weights, class_count)
+    logits, weights = logits[indices], weights[indices]
+    likelihoods = np.asfortranarray(likelihoods[indices])
+    is_given = np.arange(likelihoods.shape[1]) == GIVEN
+    fits = [
+        _maximize_likelihood(logits, fraction * likelihoods + (1 - fraction) * is_given, weights)
+        for fraction in np.linspace(0, 1, 6, dtype=np.float32)
+    ]
+    scale = max(fits, key=lambda fit: fit[1])[0]
+    return float(np.average(logits.compute_probabilities(scale).max(axis=1), weights=weights))
+
+
+def match_confidence(logits: np.ndarray, accuracy: float) -> float:
+    """Return the inverse temperature at which the mean top probability is ``accuracy``."""
+    return _minimize(lambda scale: abs(softmax(logits * scale).max(axis=1).mean() - accuracy))[0]
+
+
+def _maximize_likelihood(
+    logits: TopKLogits, likelihoods: np.ndarray, weights: np.ndarray, max_scale: float = _MAX_SCALE
+) -> tuple[float, float]:
+    """Return the best inverse temperature, and its log-likelihood."""
+
+    def compute_loss(scale: float) -> float:
+        marginal = (logits.compute_probabilities(scale) * likelihoods).sum(axis=1)
+        return -np.log(marginal + _EPSILON) @ weights
+
+    scale, loss = _minimize(compute_loss, max_scale)
+    return scale, -loss
+
+
+def _minimize(
+    compute_loss: Callable[[float], float], max_scale: float = _MAX_SCALE
+) -> tuple[float, float]:
+    bounds, options = np.log([_MIN_SCALE, max_scale]), {"xatol": 0.01}
+    result = minimize_scalar(
+        lambda x: compute_loss(float(np.exp(x))), bounds=bounds, options=options
+    )
+    return float(np.exp(result.x)), float(result.fun)
+
+
+def _subsample(weights: np.ndarray, class_count: int) -> np.ndarray:
+    """Return random samples with a positive weight, which also cover sorted data."""
+    indices = np.flatnonzero(weights)
+    count = max(_SUBSAMPLE_SIZE, _SUBSAMPLE_SIZE_PER_CLASS * class_count)
+    if len(indices) <= count:
+        return indices
+    return np.random.default_rng(0).choice(indices, count, replace=False)

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 from sklearn.utils import gen_batches
 
+from .._constants import Constants
 from .feature_scaling import (
     REFERENCE_SAMPLE_COUNT,
     TAIL_FRACTION,
@@ -20,8 +21,6 @@ from .feature_scaling import (
     estimate_column_scales,
 )
 
-#: The largest ratio of a group's radius to its distance from the other samples.
-_MAX_RADIUS_RATIO = 0.1
 _PROJECTION_SIZE = 16
 _TREE_COUNT = 4
 
@@ -89,7 +88,7 @@ def _group_near_duplicates(points: np.ndarray, rng: np.random.Generator) -> np.n
     """Merge the isolated single-linkage clusters, at link distances that decrease geometrically."""
     edges, lengths = _find_neighbor_edges(points, rng)
     distance_scale = np.quantile(pdist(points[:REFERENCE_SAMPLE_COUNT]), TAIL_FRACTION)
-    link_distance = _MAX_RADIUS_RATIO * distance_scale
+    link_distance = Constants.max_duplicate_radius * distance_scale
     is_merged = np.zeros(len(lengths), dtype=bool)
     while (is_link := (lengths < link_distance) & ~is_merged).any():
         clusters = _label_components(edges[:, is_link], len(points))
@@ -98,9 +97,11 @@ def _group_near_duplicates(points: np.ndarray, rng: np.random.Generator) -> np.n
         separations = np.full(clusters.max() + 1, distance_scale)
         for endpoint_clusters in edge_clusters:
             np.minimum.at(separations, endpoint_clusters[is_outgoing], lengths[is_outgoing])
-        is_isolated = _compute_radii(points, clusters) < _MAX_RADIUS_RATIO * separations
+        is_isolated = (
+            _compute_radii(points, clusters) < Constants.max_duplicate_radius * separations
+        )
         is_merged |= ~is_outgoing & is_isolated[edge_clusters[0]]
-        link_distance *= _MAX_RADIUS_RATIO
+        link_distance *= Constants.max_duplicate_radius
     return _label_components(edges[:, is_merged], len(points))
 
 

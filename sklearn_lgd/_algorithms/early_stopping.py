@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .calibration import compute_log_likelihood, maximize_likelihood
-from .constants import Constants
+from .._constants import Constants
 from .memorization import ControlGroup, remove_memorization_bias
 from .top_k_logits import GIVEN, SHIFTED, TopKLogits
-
-#: With a lower scale, a net that has memorized all labels would score like a calibrated one.
-_MIN_LOGIT_SCALE = 0.8
 
 
 def compute_lor_metrics(
@@ -29,46 +25,44 @@ def compute_lor_metrics(
     }
 
 
-def compute_guarded_score(logits: TopKLogits, control: ControlGroup, bias: float) -> float:
-    """Return the geometric mean probability of the reverse samples' given labels.
+def compute_guarded_score(logits: TopKLogits, control: ControlGroup) -> float:
+    """Return the mean spherical score, ``p[y] / |p|``, of the reverse samples' given labels.
 
-    Training never saw these labels, so this is a held-out likelihood once the memorization bias
-    of the shifted labels is removed. Slight overconfidence is removed too, so that a net
-    whose accuracy still rises is not stopped. Without reverse samples, all samples are scored.
+    Training never saw these labels, so it is a held-out score once the memorization bias of the
+    shifted labels is removed. It is proper like the log loss, but bounded, so that incorrect labels
+    do not favor an untrained net. Without reverse samples, all samples are scored.
     """
     weights = None
     if control.is_reverse.any():
+        bias = control.estimate_bias(logits, SHIFTED)
         logits = remove_memorization_bias(logits[control.is_reverse], bias, SHIFTED)
         weights = control.reverse_weights
-    is_given = np.arange(logits.logits.shape[1]) == GIVEN
-    scale = maximize_likelihood(
-        logits.logits, is_given, weights, lower_bound=_MIN_LOGIT_SCALE, upper_bound=1
-    )
-    return float(np.exp(compute_log_likelihood(scale * logits.logits, is_given, weights)))
+    return float(np.average(np.sqrt(logits.compute_probabilities(2)[:, GIVEN]), weights=weights))
+
+
+def is_above_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
+    """Return whether the balanced accuracy exceeds that of the same predictions, shuffled."""
+    sizes = np.bincount(labels, minlength=predicted.max() + 1)[labels]
+    chance = np.bincount(predicted, minlength=labels.max() + 1)[labels] / len(labels)
+    gain = (((predicted == labels) - chance) / sizes).sum()
+    standard_error = np.sqrt((chance * (1 - chance) / sizes**2).sum())
+    return bool(gain > Constants.significance_threshold * standard_error)
 
 
 class EarlyStopping:
     """Tracks the best score from ``min_epoch`` on. ``patience`` is in epochs, or "auto"."""
 
-    def __init__(self, patience: int | str | None, min_epoch: int, constants: Constants) -> None:
+    def __init__(self, patience: int | str | None, min_epoch: int) -> None:
         self.patience = patience
         self.min_epoch = min_epoch
-        self.constants = constants
         self.best_score = -np.inf
         self.best_epoch = self.best_step = 0
-        self.is_above_chance = self.is_trained = False
+        self.is_above_chance = False
 
-    def update(
-        self, score: float, epoch: int, step: int, *, bias: float, is_above_chance: bool
-    ) -> bool:
-        """Record an evaluation with its memorization ``bias``; return whether it is the best."""
-        constants = self.constants
+    def update(self, score: float, epoch: int, step: int, is_above_chance: bool) -> bool:
+        """Record an evaluation, and return whether it is the best."""
         self.is_above_chance |= is_above_chance
-        # On few samples, a net that has hardly trained can have the best score by chance.
-        self.is_trained |= (
-            step >= constants.patience_steps or bias >= constants.memorization_bias_range[1]
-        )
-        if self.is_trained and epoch >= self.min_epoch:
+        if epoch >= self.min_epoch:
             if score <= self.best_score:
                 return False
             self.best_score = score
@@ -77,26 +71,15 @@ class EarlyStopping:
 
     def should_stop(self, epoch: int, step: int) -> bool:
         """Return whether the patience has run out at the end of ``epoch``."""
-        constants, idle_epochs = self.constants, epoch - self.best_epoch
         if self.patience != "auto":
-            return self.patience is not None and idle_epochs >= int(self.patience)
+            return self.patience is not None and epoch - self.best_epoch >= int(self.patience)
+        patience = max(Constants.patience_steps, Constants.training_fraction * self.best_step)
         # Some nets stay at chance accuracy for several epochs before they learn.
-        min_patience = (
-            constants.patience_epochs if self.is_above_chance else constants.chance_patience_epochs
-        )
-        return (
-            idle_epochs >= max(min_patience, constants.patience_fraction * self.best_epoch)
-            and step - self.best_step >= constants.patience_steps
-        )
-
-    def has_peaked(self, step: int) -> bool:
-        """Return whether training has gone on for ``patience_fraction`` beyond the best step."""
-        return step >= (1 + self.constants.patience_fraction) * self.best_step
+        return self.is_above_chance and step - self.best_step >= patience
 
     def state_dict(self) -> dict[str, Any]:
         """Return the state that :meth:`update` changes."""
-        names = ("best_score", "best_epoch", "best_step", "is_above_chance", "is_trained")
-        return {name: getattr(self, name) for name in names}
+        return dict(vars(self))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore the result of :meth:`state_dict`."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from .constants import Constants
+from .._constants import Constants
 from .top_k_logits import GIVEN, SHIFTED, TopKLogits
 
 _FIXED_POINT_ITERATIONS = 4
@@ -30,7 +30,7 @@ class ControlGroup:
     reverse_weights: np.ndarray
     leftover_weights: np.ndarray
 
-    def estimate_bias(self, logits: TopKLogits, column: int, constants: Constants) -> float:
+    def estimate_bias(self, logits: TopKLogits, column: int) -> float:
         """Return the bias whose removal gives both sets the same mean probability in ``column``.
 
         The reverse samples were trained on column ``SHIFTED``, the leftover ones on ``GIVEN``.
@@ -38,10 +38,10 @@ class ControlGroup:
         if not self.is_reverse.any():
             return 0.0
         reverse_mean = _create_mean_function(
-            logits[self.is_reverse], self.reverse_weights, SHIFTED, column, constants
+            logits[self.is_reverse], self.reverse_weights, SHIFTED, column
         )
         leftover_mean = _create_mean_function(
-            logits[~self.is_reverse], self.leftover_weights, GIVEN, column, constants
+            logits[~self.is_reverse], self.leftover_weights, GIVEN, column
         )
         sign = 1 if column == SHIFTED else -1
         return _solve_bias(lambda x: sign * (reverse_mean(x) - leftover_mean(x)))
@@ -74,35 +74,6 @@ def remove_memorization_bias(logits: TopKLogits, bias: float, column: int = GIVE
     return logits.subtract_offsets(offsets, column)
 
 
-def match_memorization_bias(
-    logits: TopKLogits, out_of_fold: TopKLogits, weights: np.ndarray, constants: Constants
-) -> float:
-    """Return the bias whose removal gives the given labels their out-of-fold mean probability.
-
-    The folds' nets train on fewer samples and on no shifted label, so their logits are first
-    scaled to the same standard deviation.
-    """
-    compute_mean = _create_mean_function(logits, weights, GIVEN, GIVEN, constants)
-    fold_deviation = _compute_deviation(out_of_fold, weights)
-
-    def compute_gap(bias: float) -> float:
-        deviation = _compute_deviation(remove_memorization_bias(logits, bias), weights)
-        scale = constants.inverse_temperature * deviation / fold_deviation
-        target = out_of_fold.compute_probabilities(scale)[:, GIVEN] @ weights
-        return float(compute_mean(bias) - target)
-
-    return _solve_bias(compute_gap)
-
-
-def _compute_deviation(logits: TopKLogits, weights: np.ndarray) -> float:
-    """Return the mean standard deviation of a sample's logits, weighted by the class sizes."""
-    sizes = np.bincount(logits.given_labels, weights, int(logits.classes.max()) + 1)
-    class_weights = sizes[logits.classes]
-    means = np.average(logits.logits, axis=1, weights=class_weights, keepdims=True)
-    variances = np.average((logits.logits - means) ** 2, axis=1, weights=class_weights)
-    return float(np.sqrt(variances) @ weights + 1e-9)
-
-
 def _compute_offsets(probabilities: np.ndarray, bias: float) -> np.ndarray:
     """Solve ``offset = bias * (1 - p)``, where ``p`` is the probability after its subtraction."""
     complement = 1 - probabilities
@@ -113,14 +84,14 @@ def _compute_offsets(probabilities: np.ndarray, bias: float) -> np.ndarray:
 
 
 def _create_mean_function(
-    logits: TopKLogits, weights: np.ndarray, trained_column: int, column: int, constants: Constants
+    logits: TopKLogits, weights: np.ndarray, trained_column: int, column: int
 ) -> Callable[[float], float]:
     """Return the map from a bias to the mean sharpened probability in ``column`` without it."""
     trained = logits.compute_probabilities()[:, trained_column]
-    sharpened = logits.compute_probabilities(constants.inverse_temperature)
+    sharpened = logits.compute_probabilities(Constants.inverse_temperature)
 
     def compute_mean(bias: float) -> float:
-        factor = np.exp(-constants.inverse_temperature * _compute_offsets(trained, bias))
+        factor = np.exp(-Constants.inverse_temperature * _compute_offsets(trained, bias))
         total = 1 - sharpened[:, trained_column] + sharpened[:, trained_column] * factor
         numerator = sharpened[:, column] * (factor if column == trained_column else 1)
         return float((numerator / total) @ weights)

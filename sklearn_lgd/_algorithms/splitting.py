@@ -1,13 +1,15 @@
 """Choose the reverse samples and their shifted labels, the folds, and the samples to hold out."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from .constants import Constants
+from .._constants import Constants
 
 
-def compute_auto_beta(group_count: int, constants: Constants) -> float:
+def compute_auto_beta(group_count: int) -> float:
     """Return the fraction of reverse samples for ``beta="auto"``."""
-    return float(np.clip(constants.reverse_sample_count / group_count, *constants.beta_range))
+    return min(Constants.max_beta, Constants.max_reverse_count / group_count)
 
 
 def sample_uniformly(
@@ -40,7 +42,6 @@ def sample_by_class(
     trusted: np.ndarray,
     groups: np.ndarray,
     beta: float,
-    constants: Constants,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return whole groups of untrusted samples that make up a fraction ``beta`` of each class.
@@ -56,22 +57,22 @@ def sample_by_class(
     order = candidates[ranks < quotas[classes]]
     order = order[np.argsort(rng.permutation(groups.max() + 1)[groups[order]], kind="stable")]
     is_excess = rank_within_class(labels[order]) + 1 >= sizes[labels[order]] / 2
-    max_growth = constants.max_class_growth * sizes[shifted_labels[order]]
+    max_growth = Constants.max_class_growth * sizes[shifted_labels[order]]
     is_excess |= rank_within_class(shifted_labels[order]) + 1 > max_growth
     return np.sort(order[~np.isin(groups[order], groups[order[is_excess]])])
 
 
 def assign_folds(
-    labels: np.ndarray, groups: np.ndarray, fold_count: int, rng: np.random.Generator
+    labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Return the sample indices of each fold, stratified by class, with whole groups.
 
-    A class with fewer groups than folds is in no fold: the other folds could not teach it.
+    A sample is in no fold if its class has no sample in another fold, which could teach it.
     """
     ranks, classes = _rank_groups(labels, groups, rng)
-    folds = (ranks + rng.permutation(labels.max() + 1)[classes]) % fold_count
-    group_counts = np.bincount(np.unique(np.column_stack([labels, groups]), axis=0)[:, 0])
-    folds[np.isin(groups, groups[group_counts[labels] < fold_count])] = -1
+    folds = np.unique_inverse(classes * len(labels) + ranks)[1] % Constants.fold_count
+    sizes = np.bincount(labels * Constants.fold_count + folds)
+    folds[sizes[labels * Constants.fold_count + folds] == np.bincount(labels)[labels]] = -1
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
 
 
@@ -96,21 +97,27 @@ def replace_held_out(
     return result
 
 
-def separate_observations(
-    duplicate_groups: np.ndarray, labels: np.ndarray, constants: Constants
-) -> np.ndarray:
+def separate_observations(duplicate_groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return group ids in which only duplicates that are copies of one observation stay together.
 
     Duplicates with different labels were labeled separately. Very frequent ones are a category,
     about which the other samples may say nothing.
     """
-    _, first, groups, sizes = np.unique(
-        duplicate_groups, return_index=True, return_inverse=True, return_counts=True
-    )
+    _, first, groups = np.unique(duplicate_groups, return_index=True, return_inverse=True)
     is_mixed = np.bincount(groups, labels != labels[first][groups]) > 0
-    is_separate = is_mixed | (sizes > constants.max_duplicate_fraction * len(labels))
-    representatives = np.where(is_separate[groups], np.arange(len(labels)), first[groups])
-    return np.unique(representatives, return_inverse=True)[1]
+    return split_large_groups(_split_groups(groups, is_mixed), Constants.max_group_fraction)
+
+
+def split_large_groups(groups: np.ndarray, max_fraction: float) -> np.ndarray:
+    """Return group ids from 0, with a group for each sample of a group above ``max_fraction``."""
+    return _split_groups(groups, np.bincount(groups) > max_fraction * len(groups))
+
+
+def merge_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return group ids that keep together the samples that share either id."""
+    edges = np.ones(len(first), dtype=bool), (first, second + first.max() + 1)
+    node_count = first.max() + second.max() + 2
+    return connected_components(coo_array(edges, (node_count, node_count)), False)[1][first]
 
 
 def rank_within_class(classes: np.ndarray) -> np.ndarray:
@@ -122,6 +129,12 @@ def rank_within_class(classes: np.ndarray) -> np.ndarray:
     order = np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")
     ranks[order] = np.arange(len(classes)) - starts
     return ranks
+
+
+def _split_groups(groups: np.ndarray, is_split: np.ndarray) -> np.ndarray:
+    """Number the groups in order of appearance, with a group for each sample of a split one."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return np.unique_inverse(np.where(is_split[groups], np.arange(len(groups)), first[inverse]))[1]
 
 
 def _rank_groups(

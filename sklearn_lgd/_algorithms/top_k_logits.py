@@ -14,7 +14,10 @@ GIVEN, SHIFTED = 0, 1
 
 @dataclass(frozen=True, eq=False)
 class TopKLogits:
-    """``logits[i, j]`` is the logit of class ``classes[i, j]``; column 0 is the given label."""
+    """``logits[i, j]`` is the logit of class ``classes[i, j]``.
+
+    Column 0 is the given label, or any class if the sample is unlabeled.
+    """
 
     classes: np.ndarray
     logits: np.ndarray
@@ -48,6 +51,23 @@ class TopKLogits:
         """Return the softmax over each sample's candidate classes."""
         return softmax(self.logits * np.float32(inverse_temperature))
 
+    def compute_prior(self) -> np.ndarray:
+        """Return the softmax, in which no class is impossible."""
+        return self.compute_probabilities() + np.finfo(np.float32).tiny ** 0.5
+
+    def compute_posterior(self, likelihoods: np.ndarray) -> np.ndarray:
+        """Return the softmax times ``likelihoods``, normalized: Bayes' rule."""
+        joint = self.compute_prior() * likelihoods
+        return joint / joint.sum(axis=1, keepdims=True)
+
+    def scale(self, factor: float) -> TopKLogits:
+        """Return a copy with the logits multiplied by ``factor``."""
+        return replace(self, logits=self.logits * np.float32(factor))
+
+    def add_offsets(self, class_offsets: np.ndarray) -> TopKLogits:
+        """Return a copy with one offset per class added."""
+        return replace(self, logits=self.logits + class_offsets[self.classes.T].T)
+
     def subtract_offsets(self, offsets: np.ndarray, column: int = GIVEN) -> TopKLogits:
         """Return a copy with one offset per sample subtracted from ``column``."""
         logits = self.logits.copy(order="F")
@@ -56,12 +76,15 @@ class TopKLogits:
 
 
 def select_top_k(
-    logits: np.ndarray, given_labels: np.ndarray, shifted_labels: np.ndarray | None = None
+    logits: np.ndarray,
+    given_labels: np.ndarray,
+    shifted_labels: np.ndarray | None = None,
+    is_voted: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the ``classes`` and ``logits`` of :class:`TopKLogits` for a batch of samples.
 
-    The candidates are the given label, the shifted label if there is one, and the other classes
-    with the largest logits.
+    The candidates are the given label, the shifted label if there is one, the classes with a
+    vote, and the other classes with the largest logits.
     """
     class_count = logits.shape[1]
     dtype = np.min_scalar_type(class_count)
@@ -76,7 +99,7 @@ def select_top_k(
         labels = [given_labels] if shifted_labels is None else [given_labels, shifted_labels]
         fixed, other_count = np.column_stack(labels), TOP_K - len(labels)
         # NaN is ordered last, also after the negation of a logit of -inf.
-        keys = -logits
+        keys = -logits if is_voted is None else np.where(is_voted, -np.inf, -logits)
         np.put_along_axis(keys, fixed, np.nan, axis=1)
         others = keys.argpartition(other_count, axis=1)[:, :other_count]
         classes = np.column_stack([fixed, others]).astype(dtype)

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .feature_scaling import FeatureReader, compute_batch_size
-from .noise_model import Posterior
+from .posterior import Posterior
 from .posterior_regression import Candidates, fit_regression
 from .regression_covariates import create_covariate_reader
 from .votes import Votes
@@ -50,7 +50,7 @@ def apply_verified_labels(
     posterior = prior.probabilities.copy(order="F")
     posterior[is_verified] = classes[is_verified] == verified_labels[is_verified, None]
     is_updated = ~is_verified if trusted is None else ~is_verified & ~trusted
-    weights = prior.sample_weight[is_verified]
+    weights = prior.data.weights[is_verified]
     if weights.any() and is_updated.any():
         pseudo_indices, pseudo_weights = _select_pseudo_observations(
             candidates, verified_labels, is_updated
@@ -86,7 +86,7 @@ def compute_verified_targets(
     changes = weight[:, None].astype(np.float32) * (posterior.probabilities - prior.probabilities)
 
     def sum_by_class(values: np.ndarray) -> np.ndarray:
-        weighted = values * prior.sample_weight[:, None]
+        weighted = values * prior.data.weights[:, None]
         return np.bincount(posterior.logits.classes.ravel(), weighted.ravel())
 
     min_changes = _MIN_TARGET_CHANGE * sum_by_class(prior.probabilities)

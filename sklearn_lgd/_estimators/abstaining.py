@@ -5,18 +5,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.callback import with_callbacks
 
 from .._algorithms import abstention
 from .._parameters import check_number
-from .._skorch.initialization import InitializedNet
-from .._stages.abstention import estimate_abstention_threshold
 from .._stages.config import AbstentionConfig, FitConfig
-from .._stages.posterior import add_abstention_issues, estimate_label_posterior
-from .._stages.refinement import run_refinement
-from .._stages.selection import run_selection
-from .._stages.splitting import sample_reverse_indices
-from .._stages.verification import run_verification
 from .base import BaseNetClassifier
 from .error_rate import check_bound_parameters, find_error_rate_threshold
 
@@ -48,6 +40,10 @@ class AbstainingClassifier(BaseNetClassifier):
     beta : float, "auto" or None, default="auto"
         The fraction of labels that are shifted for selection, as in :class:`LGDClassifier`.
         ``None`` keeps the last epoch, as the paper does.
+    calibrate : bool, default=True
+        Whether :meth:`predict_proba` has a temperature that matches the estimated accuracy.
+    missing_label : scalar, default=None
+        A value of ``y`` that marks an unlabeled sample besides ``None`` and NaN, such as -1.
     augmentation : callable, default=None
         Maps a batch of inputs to a batch of inputs. It runs on the net's device, in training
         only; evaluation and label scores use the unaugmented samples.
@@ -69,9 +65,8 @@ class AbstainingClassifier(BaseNetClassifier):
         The columns of :class:`LGDClassifier`, with ``alpha`` (NaN during the warm-up) and
         ``abstention_rate``.
     label_issue_indices_ : ndarray of shape (n_issues,)
-        The label issues of :class:`LGDClassifier`, and the training samples that the net abstains
-        on or misclassifies, worst first. If the noise is not tied to a kind of sample, those with
-        a high label quality are omitted.
+        As in :class:`LGDClassifier`. A label that the net abstains on is no evidence of its
+        sample's class, so most such samples are among them.
     label_quality_, suggested_labels_, given_labels_ : ndarray of shape (n_samples,)
         As in :class:`LGDClassifier`.
     noise_rate_, transition_matrix_, verified_indices_
@@ -93,6 +88,8 @@ class AbstainingClassifier(BaseNetClassifier):
     True
     """
 
+    abstention_threshold_: float | None
+
     def __init__(
         self,
         estimator: Any = None,
@@ -101,6 +98,8 @@ class AbstainingClassifier(BaseNetClassifier):
         alpha: float | str = "auto",
         abstention_rate: float | None = None,
         beta: float | str | None = "auto",
+        calibrate: bool = True,
+        missing_label: Any = None,
         augmentation: Callable[[Any], Any] | None = None,
         checkpoint_directory: str | os.PathLike[str] | None = None,
         random_state: Any = None,
@@ -111,6 +110,8 @@ class AbstainingClassifier(BaseNetClassifier):
         self.alpha = alpha
         self.abstention_rate = abstention_rate
         self.beta = beta
+        self.calibrate = calibrate
+        self.missing_label = missing_label
         self.augmentation = augmentation
         self.checkpoint_directory = checkpoint_directory
         self.random_state = random_state
@@ -132,60 +133,8 @@ class AbstainingClassifier(BaseNetClassifier):
         classifier : AbstainingClassifier
             An unfitted classifier.
         """
-        method: dict[str, Any] = {"alpha": "ramp", "beta": None}
+        method: dict[str, Any] = {"alpha": "ramp", "beta": None, "calibrate": False}
         return cls(estimator, **method | params)
-
-    @with_callbacks
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        trusted: Any = None,
-        verified_labels: Any = None,
-        groups: Any = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        """Train a copy of the net, with an abstention output, on labels that may be incorrect.
-
-        Parameters
-        ----------
-        X, y, trusted, verified_labels, groups, sample_weight
-            As in :meth:`LGDClassifier.fit`.
-
-        Returns
-        -------
-        self : object
-            The fitted classifier.
-        """
-        with self._start_fit(
-            X,
-            y,
-            trusted=trusted,
-            verified_labels=verified_labels,
-            groups=groups,
-            sample_weight=sample_weight,
-        ) as state:
-            net, data, config, spawn_rng = state.net, state.data, state.config, state.spawn_rng
-            self.abstention_threshold_: float | None = None
-            split = sample_reverse_indices(net, data, config, spawn_rng())
-            state.selection = run_selection(net, data, split, config, spawn_rng())
-            state.posterior = estimate_label_posterior(
-                net, state.selection, data, split, config, spawn_rng()
-            )
-            if config.refine:
-                state.refinement = run_refinement(
-                    net, state.selection, state.posterior, data, split, config, spawn_rng()
-                )
-            if data.is_verified.any():
-                state.verification = run_verification(
-                    net, state.selection, state.get_result(), data, split, config, spawn_rng()
-                )
-            threshold = estimate_abstention_threshold(net, data, split, self.abstention_rate)
-            posterior = state.get_result().posterior
-            state.replace_posterior(add_abstention_issues(net, posterior, data, config))
-            self.abstention_threshold_ = threshold
-        return self
 
     def predict_or_abstain(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the results of :meth:`predict` and :meth:`abstains`, from one pass.
@@ -316,10 +265,7 @@ class AbstainingClassifier(BaseNetClassifier):
             patience=None if self.alpha == "ramp" else "auto",
             refine=self.beta is not None and self.alpha != "ramp",
             mixup="auto",
+            calibrate=self.calibrate,
             augmentation=self.augmentation,
-            constants=self._constants,
             abstention=AbstentionConfig(self.alpha, self.warmup, self.abstention_rate),
         )
-
-    def _get_prediction_attributes(self, net: InitializedNet) -> dict[str, Any]:
-        return super()._get_prediction_attributes(net) | {"abstention_threshold_": None}

@@ -1,111 +1,69 @@
-"""Score given labels against out-of-sample predictions, with the noise model of ``fit``."""
+"""Score labels against out-of-sample probabilities, with the label model of ``fit``."""
 
 import warnings
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from .._algorithms.constants import DEFAULT_CONSTANTS
 from .._algorithms.feature_scaling import compute_batch_size
-from .._algorithms.noise_model import NoiseModel, Posterior, fit_noise_model
+from .._algorithms.posterior import estimate_posterior
 from .._algorithms.top_k_logits import TopKLogits, select_top_k
-from .._algorithms.transition import count_anchors
 from .._algorithms.verification import apply_verified_labels
-from .audit_input import check_audit_input
-from .labels import check_labels
-
-#: An audit trains nothing, so it can favor recall more than a fit does.
-_CONSTANTS = replace(DEFAULT_CONSTANTS, net_error_weight=0.0)
-_MIN_SUBSAMPLE_SIZE = 100_000
-_SUBSAMPLE_SIZE_PER_CLASS = 5000
+from .._constants import Constants
+from .audit_input import AuditInput, check_audit_input
+from .label_attributes import get_label_attributes
 
 
-@dataclass(frozen=True, eq=False)
-class LabelAudit:
-    """The columns of a label report, in the order of the samples."""
-
-    given_label: NDArray[Any]
-    suggested_label: NDArray[Any]
-    label_quality: NDArray[np.float64]
-    is_issue: NDArray[np.bool_]
-    is_verified: NDArray[np.bool_]
-
-
-def get_training_audit(detector: Any) -> LabelAudit:
-    """Return the results of a fitted classifier for its training samples."""
-    is_issue, is_verified = np.zeros((2, len(detector.given_labels_)), dtype=bool)
-    is_issue[detector.label_issue_indices_] = is_verified[detector.verified_indices_] = True
-    labels = detector.given_labels_, detector.suggested_labels_
-    return LabelAudit(*labels, detector.label_quality_, is_issue, is_verified)
-
-
-def audit_samples(detector: Any, X: Any, y: Any, verified_labels: Any = None) -> LabelAudit:
-    """Audit samples that the fitted ``detector`` was not trained on."""
-    probabilities, label_count = detector.predict_proba(X), len(check_labels(y))
-    if len(probabilities) != label_count:
-        raise ValueError(f"X has {len(probabilities)} samples, but y has {label_count}.")
-    return audit_probabilities(y, probabilities, detector.classes_, verified_labels)
-
-
-def audit_probabilities(
-    y: Any, probabilities: Any, classes: Any, verified_labels: Any
-) -> LabelAudit:
-    """Audit ``y`` against probabilities with a column for each of ``classes``."""
-    classes, data, probabilities, _ = check_audit_input(
-        y, probabilities, classes, verified_labels=verified_labels
+def audit_samples(detector: Any, X: Any, y: Any, **metadata: Any) -> dict[str, Any]:
+    """Return the label attributes of samples that the fitted ``detector`` was not trained on."""
+    probabilities, missing_label = (
+        detector.predict_proba(X),
+        getattr(detector, "missing_label", None),
     )
-    given_labels, is_verified = data.given_labels, data.is_verified
+    if len(probabilities) != len(y):
+        raise ValueError(f"X has {len(probabilities)} samples, but y has {len(y)}.")
+    options = {"missing_label": missing_label, "allow_unlabeled": True} | metadata
+    checked = check_audit_input(y, probabilities, detector.classes_, **options)
+    return audit_checked_input(checked, missing_label)
 
-    posterior = _estimate_posterior(_select_candidates(probabilities, given_labels), len(classes))
-    if is_verified.any():
-        posterior = apply_verified_labels(posterior, data.verified_labels)
-    labels = classes[given_labels], classes[posterior.suggested_labels]
-    return LabelAudit(
-        *labels, posterior.label_quality, posterior.is_issue & ~is_verified, is_verified
+
+def audit_checked_input(checked: AuditInput, missing_label: Any = None) -> dict[str, Any]:
+    """Return the label attributes that a classifier with these probabilities would have."""
+    classes, data, probabilities, annotator_names = checked
+    labels, batches = data.given_labels.clip(min=0), []
+    for batch in gen_batches(len(labels), compute_batch_size(len(classes))):
+        # A forest's probability of exactly 0 does not mean that the class is impossible.
+        logits = np.log(probabilities[batch].astype(np.float32) + np.finfo(np.float32).eps)
+        is_voted = data.get_vote_mask(np.arange(batch.start, batch.stop))
+        batches.append(select_top_k(logits, labels[batch], is_voted=is_voted))
+    posterior = estimate_posterior(
+        TopKLogits(*map(np.concatenate, zip(*batches, strict=True))), data
     )
-
-
-def _estimate_posterior(logits: TopKLogits, class_count: int) -> Posterior:
-    """Fit the noise model on a subsample, and apply it to all samples. Modifies ``logits``."""
-    n_samples = len(logits)
-    count = min(n_samples, max(_MIN_SUBSAMPLE_SIZE, _SUBSAMPLE_SIZE_PER_CLASS * class_count))
-    indices = np.random.default_rng(0).choice(n_samples, count, replace=False)
-    subsample = logits[np.sort(indices)]
-    model = fit_noise_model(subsample, class_count, constants=_CONSTANTS)
-    if not model.is_above_chance:
+    if not posterior.is_above_chance:
         warnings.warn(
             "The predictions agree with y no better than chance, so they give no evidence of "
             "label issues. Check that y is in the order of the samples, and that the samples "
             "cover several classes.",
-            stacklevel=2,
+            stacklevel=3,
         )
-    anchors = count_anchors(
-        model.scale_logits(subsample), class_count, model.trusted, model.sample_weight, _CONSTANTS
-    )
-
-    def resize_model(size: int) -> NoiseModel:
-        return replace(model, trusted=np.zeros(size, dtype=bool), sample_weight=np.ones(size))
-
-    # In batches, the temporary arrays are reused instead of being allocated for all samples.
-    probabilities = np.empty_like(logits.logits)
-    for batch in gen_batches(n_samples, count, min_batch_size=count // 2):
-        scaled = model.scale_logits(logits[batch])
-        posterior = resize_model(len(scaled)).compute_anchor_posterior(scaled, anchors=anchors)
-        logits.logits[batch], probabilities[batch] = scaled.logits, posterior.probabilities
-    model = resize_model(n_samples)
-    return model.enforce_min_noise_rate(
-        Posterior(logits, probabilities, class_count, model.sample_weight)
-    )
+    elif len(unpredicted := _find_unpredicted_classes(probabilities, data.given_labels)):
+        warnings.warn(
+            f"The probabilities of the classes {classes[unpredicted[:5]].tolist()} are no higher "
+            "on their own samples than on others, so the results for those classes are "
+            "unreliable. Check the order of the columns, and that the model learned these classes.",
+            stacklevel=3,
+        )
+    if data.is_verified.any():
+        posterior = apply_verified_labels(
+            posterior, data.verified_labels, trusted=data.trusted, votes=data.votes
+        )
+    return get_label_attributes(posterior, classes, annotator_names, missing_label)
 
 
-def _select_candidates(probabilities: NDArray[np.floating], labels: NDArray[np.intp]) -> TopKLogits:
-    # A forest's probability of exactly 0 does not mean that the class is impossible.
-    floor = np.finfo(np.float32).eps
-    batches = [
-        select_top_k(np.log(probabilities[batch].astype(np.float32) + floor), labels[batch])
-        for batch in gen_batches(len(labels), compute_batch_size(probabilities.shape[1]))
-    ]
-    return TopKLogits(*(np.concatenate(arrays) for arrays in zip(*batches, strict=True)))
+def _find_unpredicted_classes(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    indices, class_count = np.flatnonzero(labels >= 0), probabilities.shape[1]
+    sizes = np.bincount(labels[indices], minlength=class_count)
+    sums = np.bincount(labels[indices], probabilities[indices, labels[indices]], class_count)
+    is_unpredicted = sums <= sizes * probabilities.mean(axis=0)
+    return np.flatnonzero(is_unpredicted & (sizes > Constants.prior_count))

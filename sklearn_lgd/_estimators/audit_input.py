@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from .._algorithms.training_data import TrainingData
 from .._classes import find_class_indices
-from .._stages.config import TrainingData
 from .labels import UNLABELED, check_labels, encode_labels, warn_if_marker_is_class
 from .sample_arguments import SampleAxis, convert_to_array, create_sample_axis, get_index
 from .training_data import encode_metadata

@@ -1,44 +1,40 @@
-"""What the two classifiers share: the set-up and the end of a fit, and prediction."""
+"""What the two classifiers share: fitting and prediction."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.base import ClassifierMixin
-from sklearn.callback import CallbackSupportMixin
-from sklearn.metrics import accuracy_score
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._algorithms.constants import DEFAULT_CONSTANTS, Constants
 from .._algorithms.softmax import softmax
 from .._data.inputs import check_features, is_lazy
-from .._parameters import check_number
+from .._parameters import check_number, check_option
 from .._skorch.cloning import check_net
 from .._skorch.inference import BatchReducer, OutputSpec, predict_new_samples
-from .._skorch.initialization import InitializedNet
 from .._skorch.mlp import MLPNet
 from .._skorch.pickling import NetHolder, State
-from .._skorch.runner import NetRunner, TrainingInterrupted
 from .._stages.config import FitConfig
-from .._stages.posterior import calibrate_net
-from .._stages.state import FitState
-from .fitted_attributes import get_label_attributes, get_net_attributes, get_selection_attributes
-from .labels import check_labels
+from .._stages.pipeline import FitResult, run_stages
+from .fitted_attributes import get_fitted_attributes, get_net_attributes
 from .migration import FORMAT_VERSION, FORMAT_VERSION_KEY, migrate_state
 from .progress import FitMonitor
 from .resuming import open_runner
+from .scoring import score_labeled_samples
 from .training_data import FitInput, check_training_data
 
 
 class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
-    """A classifier around a skorch net. A subclass calls its stages inside :meth:`_start_fit`."""
+    """A classifier around a skorch net. A subclass supplies the configuration of the stages."""
 
     estimator: Any
+    calibrate: bool
+    missing_label: Any
     augmentation: Any
     checkpoint_directory: Any
     random_state: Any
@@ -48,8 +44,6 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
     _output_spec: dict[str, Any]
     _inverse_temperature: float
     _transition_matrix: csr_array
-    #: The ablation benchmark replaces these in a subclass.
-    _constants: Constants = DEFAULT_CONSTANTS
 
     @property
     def transition_matrix_(self) -> np.ndarray:
@@ -57,6 +51,75 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         if not hasattr(self, "_transition_matrix"):
             raise AttributeError(f"{type(self).__name__} has no transition_matrix_ before fit.")
         return self._transition_matrix.toarray()
+
+    @with_callbacks
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        trusted: Any = None,
+        verified_labels: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        votes: Any = None,
+    ) -> Self:
+        """Train a copy of the net on labels that may be incorrect.
+
+        Parameters
+        ----------
+        X : array-like, frame, sparse matrix, tensor, dict of those, or torch Dataset
+            The features, with samples along the first axis.
+        y : array-like of shape (n_samples,)
+            Labels of any type. ``None``, NaN or ``missing_label`` marks an unlabeled sample. With a
+            Dataset, ``y=None`` reads them from it.
+        trusted : array-like of bool, shape (n_samples,), default=None
+            The samples whose label in ``y`` is known to be correct. They are never shifted,
+            corrected or reported.
+        verified_labels : array-like of shape (n_samples,) or Series, default=None
+            True labels for some samples, while ``y`` keeps the original ones: an array with
+            ``None`` or NaN elsewhere, or a Series on part of ``y``'s index. The fit learns
+            from them how labels go wrong; see :doc:`/reviewing`.
+        groups : array-like of shape (n_samples,), default=None
+            Samples of one group are shifted, assigned to folds and held out together.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the samples in the gradient and, relative to others with the same label, in
+            the estimates. A sample of weight 0 does not affect the fit, but its label is scored.
+        votes : array-like or frame of shape (n_samples, n_annotators), default=None
+            The label that each annotator, rule or model gave each sample, with ``None`` or NaN
+            where it gave none; see :doc:`/votes`.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        config, net = self._create_config(), self._check_shared_parameters()
+        with config_context(array_api_dispatch=False):
+            fit_input = check_training_data(
+                X,
+                y,
+                missing_label=self.missing_label,
+                allow_unlabeled=True,
+                trusted=trusted,
+                verified_labels=verified_labels,
+                groups=groups,
+                sample_weight=sample_weight,
+                votes=votes,
+            )
+            context = self._init_callback_context(max_subtasks=None)
+            monitor = FitMonitor(self, context, X, y, sample_weight, get_net_attributes)
+            try:
+                self._reset_fitted_attributes()
+                self._check_feature_names(X, fit_input.features, reset=True)
+                self.classes_ = fit_input.classes
+                monitor.begin_fit()
+                self._train_net(net, fit_input, config, monitor)
+            except Exception:
+                self._reset_fitted_attributes()
+                raise
+        monitor.end_fit()
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each of ``classes_``.
@@ -90,23 +153,19 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         return self.classes_[class_indices]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of :meth:`predict`.
+        """Return the accuracy on the labeled samples.
 
         Parameters
         ----------
-        X : same types as in :meth:`fit`
-            The samples to classify.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Their weights.
+        X, y, sample_weight
+            As in :meth:`fit`.
 
         Returns
         -------
         accuracy : float
             From 0 to 1.
         """
-        return accuracy_score(check_labels(y), self.predict(X), sample_weight=sample_weight)
+        return score_labeled_samples(y, self.predict(X), sample_weight, self.missing_label)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get parameters; ``estimator__...`` also lists those of the default net.
@@ -164,45 +223,10 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         """Validate the subclass's parameters, and return them."""
         raise NotImplementedError
 
-    @contextmanager
-    def _start_fit(self, X: Any, y: Any, **metadata: Any) -> Iterator[FitState]:
-        """Check the input and yield a new state, whose results become the fitted attributes.
-
-        An interrupted fit keeps its best weights. A failed fit leaves the classifier unfitted.
-        """
-        config = self._create_config()
-        net = self._check_shared_parameters()
-        with config_context(array_api_dispatch=False):
-            fit_input = check_training_data(X, y, **metadata)
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            context = self._init_callback_context(max_subtasks=None)
-            monitor = FitMonitor(
-                self, context, X, y, metadata["sample_weight"], self._get_prediction_attributes
-            )
-            state = None
-            try:
-                self._reset_fitted_attributes()
-                self._set_input_attributes(X, fit_input)
-                monitor.begin_fit()
-                with open_runner(self, net, fit_input, config, seed, monitor) as runner:
-                    state = _create_state(runner, fit_input, config)
-                    yield state
-                    self._set_fitted_attributes(state, fit_input)
-            except KeyboardInterrupt as interrupt:
-                if state is not None and isinstance(interrupt, TrainingInterrupted):
-                    state.selection = state.selection or interrupt.result
-                if state is not None and state.selection is not None:
-                    self._set_fitted_attributes(state, fit_input)
-                    self.termination_condition_ = "interrupted"
-                raise KeyboardInterrupt from None
-            except Exception:
-                self._reset_fitted_attributes()
-                raise
-        monitor.end_fit()
-
     def _check_shared_parameters(self) -> Any:
         """Validate the parameters of both classifiers, and return the net to train."""
         check_number("verbose", self.verbose, 0, np.inf, integer=True, also=(True, False))
+        check_option("calibrate", self.calibrate, (True, False))
         if not (self.augmentation is None or callable(self.augmentation)):
             raise TypeError(f"augmentation must be callable or None; got {self.augmentation!r}.")
         if not isinstance(self.checkpoint_directory, str | os.PathLike | None):
@@ -216,32 +240,26 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
     def _reset_fitted_attributes(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self.__dict__.pop("_transition_matrix", None)
+        for name in ("_transition_matrix", "_annotators"):
+            vars(self).pop(name, None)
 
-    def _set_input_attributes(self, X: Any, fit_input: FitInput) -> None:
-        self._check_feature_names(X, fit_input.features, reset=True)
-        self.classes_ = fit_input.classes
-        self.given_labels_ = self.classes_[fit_input.all_samples.given_labels]
-
-    def _get_prediction_attributes(self, net: InitializedNet) -> dict[str, Any]:
-        """Return the attributes with which a copy of the classifier predicts during a fit."""
-        return get_net_attributes(net)
-
-    def _set_fitted_attributes(self, state: FitState, fit_input: FitInput) -> None:
-        assert state.selection is not None
-        result = None if state.posterior is None else state.get_result()
-        state.net.load_weights((result or state.selection).weights)
-        accuracy = None if result is None else result.posterior.net_accuracy
-        inverse_temperature = calibrate_net(state.net, state.data, accuracy, state.spawn_rng())
-        net = state.net.finish()
-        attributes = get_net_attributes(net) | get_selection_attributes(state.selection, fit_input)
-        if result is not None:
-            attributes |= get_label_attributes(
-                result.posterior, inverse_temperature, fit_input, net
-            )
-        if state.selection.weights.is_stop_requested:
-            attributes["termination_condition_"] = "callback"
-        self.__dict__.update(attributes, refined_=state.refinement is not None)
+    def _train_net(self, net: Any, fit_input: FitInput, config: FitConfig, monitor: Any) -> None:
+        """Run the stages, and set the attributes of the last that completes."""
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        with open_runner(self, net, fit_input, config, seed, monitor) as runner:
+            results, is_interrupted = deque[FitResult](maxlen=1), False
+            try:
+                results.extend(run_stages(runner, fit_input.select_training_data(), config))
+            except KeyboardInterrupt:
+                is_interrupted = True
+            for result in results:
+                runner.load_weights(result.weights)
+                net = runner.finish()
+                vars(self).update(get_fitted_attributes(result, net, fit_input, self.missing_label))
+                if is_interrupted:
+                    self.termination_condition_ = "interrupted"
+            if is_interrupted:
+                raise KeyboardInterrupt
 
     def _compute_probabilities(self, logits: np.ndarray) -> np.ndarray:
         return softmax(self._inverse_temperature * logits[:, : len(self.classes_)])
@@ -271,13 +289,3 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         elif not (is_frame or is_lazy(data)):
             validate_data(self, data, skip_check_array=True, reset=reset)
         return data
-
-
-def _create_state(runner: NetRunner, fit_input: FitInput, config: FitConfig) -> FitState:
-    if config.mixup not in ("auto", 0) and not runner.supports_mixup:
-        raise ValueError(
-            f"mixup={config.mixup} requires X to be one tensor of floats, not ids or a dict of "
-            'inputs. Set mixup="auto" or mixup=0.'
-        )
-    rng = np.random.default_rng(runner.seed)
-    return FitState(runner, fit_input.select_training_data(), config, rng)

@@ -198,7 +198,8 @@ def _suggest_labels(detector: Any, X: Any, fit_input: WrapperInput) -> NDArray[A
         classifier, features = find_predictor(detector, X)
         y = decode_labels(fit_input.data.given_labels, fit_input.classes)
         verified_labels = fit_input.metadata.get("verified_labels")
-        return audit_samples(classifier, features, y, verified_labels).suggested_label
+        audit = audit_samples(classifier, features, y, verified_labels=verified_labels)
+        return audit["suggested_labels_"]
     return find_detector(detector).suggested_labels_
 
 

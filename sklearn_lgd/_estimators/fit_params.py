@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import has_fit_parameter
 
-from .._stages.config import TrainingData
+from .._algorithms.training_data import TrainingData
 from .labels import UNLABELED, decode_labels, encode_labels
 from .sample_arguments import SampleAxis, create_sample_axis, get_index
 from .subsets import select_params, select_samples

@@ -5,15 +5,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.callback import with_callbacks
 
 from .._parameters import check_number, check_option
 from .._stages.config import FitConfig
-from .._stages.posterior import estimate_label_posterior
-from .._stages.refinement import run_refinement
-from .._stages.selection import run_selection
-from .._stages.splitting import sample_reverse_indices
-from .._stages.verification import run_verification
 from .base import BaseNetClassifier
 
 
@@ -30,22 +24,27 @@ class LGDClassifier(BaseNetClassifier):
     estimator : skorch classifier, default=None
         The net, which is cloned. ``None`` means :class:`MLPNet`.
     beta : float or "auto", default="auto"
-        The fraction of samples whose label is shifted, above 0 and below 0.5. ``"auto"`` aims for
-        200 samples, with a fraction from 0.05 to 0.1.
+        The fraction of samples whose label is shifted, above 0 and below 0.5. ``"auto"`` is a
+        tenth, up to 500 samples.
     selection : {"guarded", "lor"}, default="guarded"
         The selection rule. ``"lor"`` is the paper's: it shifts a uniform sample to the next class
         and keeps the first peak of leftover over reverse accuracy. ``"guarded"`` shifts a
-        stratified sample to random classes and maximizes the likelihood of its given labels.
+        stratified sample to random classes and scores the predictions of its given labels.
     averaging : bool, default=True
         Whether to evaluate and keep a moving average of the weights.
     patience : int, "auto" or None, default="auto"
-        The epochs after the best one at which selection stops. ``"auto"`` is the largest of 3
-        epochs, a third of the best epoch, and 100 steps. ``None`` runs all of ``max_epochs``.
+        The epochs after the best one at which selection stops. ``"auto"`` is 100 steps, or a
+        quarter of the best step if that is more; it also hands a learning-rate schedule to
+        refinement after a quarter of its epochs. ``None`` runs all of ``max_epochs``.
     refine : bool, default=True
         Whether to train again, on corrected labels, after selection.
     mixup : float or "auto", default="auto"
         ``"auto"`` uses mixup only in refinement, and only if the input is one tensor and the
         module has no embeddings. A number is mixup's alpha in all stages; 0 disables it.
+    calibrate : bool, default=True
+        Whether :meth:`predict_proba` has a temperature that matches the estimated accuracy.
+    missing_label : scalar, default=None
+        A value of ``y`` that marks an unlabeled sample besides ``None`` and NaN, such as -1.
     augmentation : callable, default=None
         Maps a batch of inputs to a batch of inputs. It runs on the net's device, in training
         only; evaluation and label scores use the unaugmented samples.
@@ -74,7 +73,7 @@ class LGDClassifier(BaseNetClassifier):
         The epoch that selection chose, from 1.
     best_step_ : int
         The number of training steps at the evaluation that selection chose.
-    termination_condition_ : {"patience", "max_epochs", "interrupted"}
+    termination_condition_ : {"patience", "max_epochs", "schedule", "callback", "interrupted"}
         Why selection ended, or that any stage was interrupted.
     refined_ : bool
         Whether ``estimator_`` and the label attributes come from refinement.
@@ -88,9 +87,11 @@ class LGDClassifier(BaseNetClassifier):
     given_labels_ : ndarray of shape (n_samples,)
         The labels that ``fit`` was given.
     label_quality_ : ndarray of shape (n_samples,)
-        For each training sample, the probability that its given label is correct.
+        For each training sample, the probability that its given label is correct, or NaN if it has
+        none.
     label_issue_indices_ : ndarray of shape (n_issues,)
-        The samples whose most probable class is not their given label, worst first.
+        The samples that are worth a review, worst first. They include every unverified sample
+        whose suggested label differs from its given label.
     suggested_labels_ : ndarray of shape (n_samples,)
         For each training sample, the most probable true label.
     noise_rate_ : float
@@ -122,6 +123,8 @@ class LGDClassifier(BaseNetClassifier):
         patience: int | str | None = "auto",
         refine: bool = True,
         mixup: float | str = "auto",
+        calibrate: bool = True,
+        missing_label: Any = None,
         augmentation: Callable[[Any], Any] | None = None,
         checkpoint_directory: str | os.PathLike[str] | None = None,
         random_state: Any = None,
@@ -134,6 +137,8 @@ class LGDClassifier(BaseNetClassifier):
         self.patience = patience
         self.refine = refine
         self.mixup = mixup
+        self.calibrate = calibrate
+        self.missing_label = missing_label
         self.augmentation = augmentation
         self.checkpoint_directory = checkpoint_directory
         self.random_state = random_state
@@ -161,71 +166,9 @@ class LGDClassifier(BaseNetClassifier):
             "averaging": False,
             "patience": None,
             "refine": False,
+            "calibrate": False,
         }
         return cls(estimator, **algorithm | params)
-
-    @with_callbacks
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        trusted: Any = None,
-        verified_labels: Any = None,
-        groups: Any = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        """Train a copy of the net on labels that may be incorrect.
-
-        Parameters
-        ----------
-        X : array-like, frame, sparse matrix, tensor, dict of those, or torch Dataset
-            The features, with samples along the first axis.
-        y : array-like of shape (n_samples,)
-            Labels of any type. With a Dataset, ``None`` reads them from it.
-        trusted : array-like of bool, shape (n_samples,), default=None
-            The samples whose label in ``y`` is known to be correct. They are never shifted,
-            corrected or reported.
-        verified_labels : array-like of shape (n_samples,) or Series, default=None
-            True labels for some samples, while ``y`` keeps the original ones: an array with
-            ``None`` or NaN elsewhere, or a Series on part of ``y``'s index. The fit learns
-            from them how labels go wrong; see :doc:`/reviewing`.
-        groups : array-like of shape (n_samples,), default=None
-            Samples of one group are shifted, assigned to folds and held out together.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the samples in the gradient and in the estimates. A sample of weight 0
-            does not affect the fit, but its label is still scored.
-
-        Returns
-        -------
-        self : object
-            The fitted classifier.
-        """
-        with self._start_fit(
-            X,
-            y,
-            trusted=trusted,
-            verified_labels=verified_labels,
-            groups=groups,
-            sample_weight=sample_weight,
-        ) as state:
-            net, data, config, spawn_rng = state.net, state.data, state.config, state.spawn_rng
-            # Algorithm 1: shift the labels of a few samples, then keep the best evaluation.
-            split = sample_reverse_indices(net, data, config, spawn_rng())
-            state.selection = run_selection(net, data, split, config, spawn_rng())
-            # Beyond the paper: estimate the true labels, and train on them.
-            state.posterior = estimate_label_posterior(
-                net, state.selection, data, split, config, spawn_rng()
-            )
-            if config.refine:
-                state.refinement = run_refinement(
-                    net, state.selection, state.posterior, data, split, config, spawn_rng()
-                )
-            if data.is_verified.any():
-                state.verification = run_verification(
-                    net, state.selection, state.get_result(), data, split, config, spawn_rng()
-                )
-        return self
 
     def _create_config(self) -> FitConfig:
         check_number("beta", self.beta, 0, 0.5, closed="neither", also=("auto",))
@@ -241,6 +184,6 @@ class LGDClassifier(BaseNetClassifier):
             patience=self.patience,
             refine=self.refine,
             mixup=self.mixup,
+            calibrate=self.calibrate,
             augmentation=self.augmentation,
-            constants=self._constants,
         )

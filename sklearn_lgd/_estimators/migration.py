@@ -1,6 +1,6 @@
 """Upgrade the pickled state of classifiers from earlier releases.
 
-Format 1 is release 0.1.0, and has no version key. Format 2 is the current one.
+Format 1 is release 0.1.0, and has no version key. Format 2 is release 0.2.0, and 3 is current.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from .._skorch.inference import has_embeddings
 
 FORMAT_VERSION_KEY = "_format_version"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def migrate_state(state: dict[str, Any]) -> None:
@@ -24,6 +24,8 @@ def migrate_state(state: dict[str, Any]) -> None:
         )
     if version == 1:
         _migrate_format_1(state)
+    if version <= 2:
+        _migrate_format_2(state)
 
 
 def _migrate_format_1(state: dict[str, Any]) -> None:
@@ -41,3 +43,10 @@ def _migrate_format_1(state: dict[str, Any]) -> None:
         state["_transition_matrix"] = csr_array(state.pop("transition_matrix_"))
     steps_per_epoch = np.max([epoch.get("train_batch_count", 0) for epoch in net.history])
     state["best_step_"] = state["best_epoch_"] * int(steps_per_epoch)
+
+
+def _migrate_format_2(state: dict[str, Any]) -> None:
+    is_paper = state["beta"] is None or (state.get("selection") == "lor" and not state["refine"])
+    state.update(calibrate=not is_paper, missing_label=None)
+    if "estimator_" in state:
+        state["_annotators"] = None

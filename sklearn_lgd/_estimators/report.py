@@ -1,14 +1,16 @@
 """Label reports: tables of the given labels, in the order in which to review them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 lazy import pandas as pd
 
 from .._extras import require_extra
-from .audit import LabelAudit, audit_probabilities, audit_samples, get_training_audit
-from .labels import check_labels
+from .audit import audit_checked_input, audit_samples
+from .audit_input import check_audit_input
+from .labels import decode_labels, encode_labels
 from .unwrap import (
     check_no_resampling,
     find_detector,
@@ -18,7 +20,7 @@ from .unwrap import (
 )
 
 
-def label_report(model: Any, y: ArrayLike, X: Any = None) -> pd.DataFrame:
+def label_report(model: Any, y: ArrayLike, X: Any = None, *, votes: Any = None) -> pd.DataFrame:
     """Tabulate a model's training labels or other labels, in ascending order of quality.
 
     This requires pandas, which the ``report`` extra installs.
@@ -36,17 +38,19 @@ def label_report(model: Any, y: ArrayLike, X: Any = None) -> pd.DataFrame:
     X : array-like of shape (n_samples, ...), default=None
         Samples that `model` was not trained on, such as a test set. Their label noise is
         estimated independently of the training labels', as in :func:`audit_labels`.
+    votes : array-like or frame of shape (n_samples, n_annotators), default=None
+        With `X`, the votes on those samples, as in :meth:`LGDClassifier.fit`.
 
     Returns
     -------
     report : DataFrame
-        One row for each sample, on the index of `y`, or on positions if it has none. Verified
-        samples are last. The columns are:
+        One row for each sample, on the index of `y`, or on positions if it has none. Unlabeled
+        and verified samples are last. The columns are:
 
         - ``given_label``: the label in `y`;
         - ``suggested_label``: the most probable true label;
         - ``label_quality``: the probability that the given label is correct;
-        - ``is_issue``: whether the label is probably incorrect, and not verified;
+        - ``is_issue``: whether the label is worth a review, and not verified;
         - ``is_verified``: whether the sample is in ``verified_labels``. This column is only
           present if some sample is.
 
@@ -63,7 +67,7 @@ def label_report(model: Any, y: ArrayLike, X: Any = None) -> pd.DataFrame:
     """
     require_extra("report", "label_report")
     detector = find_detector(model)
-    if detector.termination_condition_ == "interrupted":
+    if getattr(detector, "termination_condition_", None) == "interrupted":
         raise ValueError(
             "The fit was interrupted (termination_condition_='interrupted'), so it has no label "
             "report. Call fit again."
@@ -71,9 +75,12 @@ def label_report(model: Any, y: ArrayLike, X: Any = None) -> pd.DataFrame:
     estimators = list_nested_estimators(model, follow_detector=True)
     if X is not None:
         _check_same_order(X, y)
-        return _build_report(audit_samples(detector, transform_features(estimators, X), y), y)
-    _check_training_labels(estimators, check_labels(y))
-    return _build_report(get_training_audit(detector), y)
+        features = transform_features(estimators, X)
+        return _build_report(audit_samples(detector, features, y, votes=votes), y)
+    if votes is not None:
+        raise ValueError("votes requires X. Pass the votes on the training samples to fit.")
+    _check_training_labels(estimators, y)
+    return _build_report(vars(detector), y)
 
 
 def audit_labels(
@@ -82,6 +89,7 @@ def audit_labels(
     *,
     classes: ArrayLike | None = None,
     verified_labels: Any = None,
+    votes: Any = None,
 ) -> pd.DataFrame:
     """Tabulate labels in ascending order of quality, from any model's probabilities.
 
@@ -99,6 +107,8 @@ def audit_labels(
         a frame's column names if they are those labels.
     verified_labels : array-like of shape (n_samples,) or Series, default=None
         True labels for some samples, as in :meth:`LGDClassifier.fit`.
+    votes : array-like or frame of shape (n_samples, n_annotators), default=None
+        The label that each annotator, rule or model gave each sample, likewise.
 
     Returns
     -------
@@ -119,14 +129,32 @@ def audit_labels(
     7            2                0
     """
     require_extra("report", "audit_labels")
-    return _build_report(audit_probabilities(y, probabilities, classes, verified_labels), y)
+    checked = check_audit_input(
+        y,
+        probabilities,
+        classes,
+        allow_unlabeled=True,
+        verified_labels=verified_labels,
+        votes=votes,
+    )
+    return _build_report(audit_checked_input(checked), y)
 
 
-def _build_report(audit: LabelAudit, y: Any) -> pd.DataFrame:
-    order = np.lexsort([~audit.is_issue, audit.label_quality, audit.is_verified])
+def _build_report(attributes: Mapping[str, Any], y: Any) -> pd.DataFrame:
+    quality = attributes["label_quality_"]
+    is_issue, is_verified = np.zeros((2, len(quality)), dtype=bool)
+    is_issue[attributes["label_issue_indices_"]] = is_verified[attributes["verified_indices_"]] = (
+        True
+    )
+    columns = {
+        "given_label": attributes["given_labels_"],
+        "suggested_label": attributes["suggested_labels_"],
+        "label_quality": quality,
+        "is_issue": is_issue,
+    } | ({"is_verified": is_verified} if is_verified.any() else {})
+    order = np.lexsort([quality, ~is_issue, is_verified])
     index = y.index[order] if isinstance(y, pd.Series | pd.DataFrame) else order
-    report = pd.DataFrame({name: values[order] for name, values in vars(audit).items()}, index)
-    return report if audit.is_verified.any() else report.drop(columns="is_verified")
+    return pd.DataFrame({name: values[order] for name, values in columns.items()}, index)
 
 
 def _check_same_order(X: Any, y: Any) -> None:
@@ -139,11 +167,16 @@ def _check_same_order(X: Any, y: Any) -> None:
         )
 
 
-def _check_training_labels(estimators: list[Any], labels: NDArray[Any]) -> None:
+def _check_training_labels(estimators: list[Any], y: Any) -> None:
     check_no_resampling(
         list_preprocessing_steps(estimators), "Pass the last step, with the resampled labels."
     )
-    given_labels = estimators[-1].given_labels_
+    detector = estimators[-1]
+    labels, given_labels = (
+        decode_labels(*encode_labels(values, missing_label, allow_unlabeled=True)[::-1], "")
+        for missing_label in [getattr(detector, "missing_label", None)]
+        for values in (y, detector.given_labels_)
+    )
     if len(labels) != len(given_labels):
         reason = f"it has {len(labels)} samples, and fit saw {len(given_labels)}"
     else:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from .._algorithms.training_data import TrainingData
 from .._data.inputs import check_features, count_samples, read_labels
-from .._stages.config import TrainingData
 from .labels import UNLABELED, encode_labels, warn_if_marker_is_class
 from .sample_arguments import SampleAxis, create_sample_axis, read_sample_argument
 from .verified_labels import encode_verified_labels

@@ -1,13 +1,16 @@
-"""The abstention penalty of each epoch, and the abstention threshold."""
+"""The abstention penalty of each epoch, abstention as evidence, and its threshold."""
+
+import warnings
 
 import numpy as np
 
 from .._algorithms import abstention
-from .._skorch.runner import NetRunner
+from .._algorithms.posterior import Posterior, estimate_posterior
+from .._algorithms.training_data import TrainingData
 from .._training.abstaining_loss import AbstainingLoss
 from .._training.trainer import Progress
-from .config import AbstentionConfig, TrainingData
-from .splitting import Split
+from .config import AbstentionConfig, FitConfig
+from .training import FitContext
 
 
 class AbstentionSchedule:
@@ -56,31 +59,32 @@ def compute_constant_alpha(
     return float(config.alpha)
 
 
-def predict_acceptance(net: NetRunner, data: TrainingData) -> np.ndarray:
-    """Return a column that is 0 for the samples that the net abstains on, and 1 for the others.
+def add_abstention_evidence(
+    abstains: np.ndarray, posterior: Posterior, config: FitConfig
+) -> Posterior:
+    """Return the posterior in which a label that the net abstains on is no evidence."""
+    assert config.abstention is not None
+    if (abstention_rate := np.average(abstains, weights=posterior.data.weights)) > 0.5:
+        warnings.warn(
+            f"With alpha={config.abstention.alpha!r}, the net abstains on {abstention_rate:.0%} of "
+            "the training samples, so abstentions are not reported as label issues. Raise alpha, "
+            "or check that X predicts y.",
+            stacklevel=3,
+        )
+        return posterior
+    return estimate_posterior(posterior.logits, posterior.data, abstains)
 
-    Scaling soft targets by it makes those of the former uniform. Corrected labels would be
-    predictable there, so further training would stop the net from abstaining.
-    """
-    if not net.current.abstains:
-        return np.ones((1, 1), dtype=np.float32)
-    (abstains,) = net.predict_in_batches(
-        data.sample_indices, lambda logits, _: (abstention.decide_abstention(logits),)
-    )
-    return (~abstains[:, None]).astype(np.float32)
 
-
-def estimate_abstention_threshold(
-    net: NetRunner, data: TrainingData, split: Split, abstention_rate: float | None
-) -> float | None:
+def estimate_abstention_threshold(fit: FitContext) -> float | None:
     """Return the score that the fraction ``abstention_rate`` of the held-out samples exceeds."""
-    if abstention_rate is None:
+    if fit.config.abstention is None or (rate := fit.config.abstention.abstention_rate) is None:
         return None
-    indices = split.held_out_indices if len(split.held_out_indices) else data.sample_indices
-    (scores,) = net.predict_in_batches(
-        indices, lambda logits, _: (abstention.compute_abstention_scores(logits),)
+    held_out = fit.split.held_out_indices
+    (scores,) = fit.net.predict_in_batches(
+        held_out if len(held_out) else fit.data.sample_indices,
+        lambda logits, _: (abstention.compute_abstention_scores(logits),),
     )
-    return abstention.find_rate_threshold(scores, abstention_rate)
+    return abstention.find_rate_threshold(scores, rate)
 
 
 def _count_warmup_epochs(config: AbstentionConfig, max_epochs: int) -> int:

@@ -1,192 +1,170 @@
-"""Train again on soft targets, which follow the label posterior."""
+"""Train on the label posterior, and update it from the net's logits.
+
+A net that overfits trains on the posterior as soft targets, with mixup; under a schedule it starts
+again from new weights. Any other net continues, with each given label weighted by its posterior.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._algorithms import soft_targets
-from .._algorithms.refinement_plan import (
-    RefinementPlan,
-    plan_scheduled_refinement,
-    plan_unscheduled_refinement,
-)
-from .._algorithms.significance import is_significantly_worse
+from .._algorithms.posterior import Posterior, estimate_posterior
 from .._algorithms.top_k_logits import GIVEN
-from .._skorch.runner import NetRunner, TrainedWeights
+from .._constants import Constants
+from .._skorch.runner import TrainedWeights
 from .._training.objectives import Objective
-from .._training.trainer import EvaluationResult, Progress
-from .abstention import compute_constant_alpha, predict_acceptance
-from .config import FitConfig, TrainingData
-from .logits import predict_candidates
-from .posterior import LabelPosterior, create_label_posterior
-from .selection import SelectionResult
-from .splitting import Split
-from .training import create_objective, train_net
-
-#: The number of pairs of samples whose midpoints measure the intrusion rate.
-_MIDPOINT_COUNT = 512
+from .._training.recording import RecordingRule
+from .._training.trainer import EvaluationResult, Evaluator, Progress
+from .abstention import compute_constant_alpha
+from .selection import SelectionResult, count_selection_epochs
+from .training import FitContext
 
 
-@dataclass(frozen=True, eq=False)
-class RefinementResult:
-    """The refined weights, and the posterior that takes them into account."""
+@dataclass(frozen=True)
+class RefinementPlan:
+    """Train the epochs after ``initial_epoch`` up to ``last_epoch``, from ``initial_weights``."""
 
-    weights: TrainedWeights
-    posterior: LabelPosterior
+    initial_weights: TrainedWeights | None
+    initial_epoch: int
+    last_epoch: int
+    memorization_bias: float
+    is_weighted: bool
+
+
+def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) -> RefinementPlan:
+    """Return the plan that suits the net's schedule and its memorization ``bias``."""
+    best_epoch, max_epochs = selection.best_epoch, fit.net.max_epochs
+    if not fit.net.has_schedule:
+        min_count = Constants.min_refinement_steps * best_epoch // max(selection.best_step, 1)
+        count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
+        is_weighted = selection.termination_condition == "max_epochs"
+        return RefinementPlan(selection.weights, 0, count, bias, is_weighted)
+    if bias > Constants.max_memorization_bias and best_epoch <= count_selection_epochs(max_epochs):
+        return RefinementPlan(None, 0, max_epochs, bias, False)
+    return RefinementPlan(
+        selection.weights, min(best_epoch, max_epochs - 1), max_epochs, bias, True
+    )
 
 
 def run_refinement(
-    net: NetRunner,
-    selection: SelectionResult,
-    selected: LabelPosterior,
-    data: TrainingData,
-    split: Split,
-    config: FitConfig,
+    fit: FitContext,
+    plan: RefinementPlan,
+    posterior: Posterior,
+    abstains: np.ndarray,
     rng: np.random.Generator,
-) -> RefinementResult | None:
-    """Return ``None``, with the selected weights in ``net``, if refinement is skipped or undone."""
-    model, constants = selected.noise_model, config.constants
-    if not model.is_above_chance:
-        return None
-    plan = plan_refinement(net, selection, config)
-    objective = create_refinement_objective(net, selected, data, config, rng, plan.regularization)
-    evaluator = _RefinementEvaluator(net, selected, data, objective, plan, rng.spawn(1)[0])
-    weights = train_net(
-        "refinement",
-        net,
-        data,
-        split,
-        objective,
-        evaluator,
-        averaging=config.averaging,
-        max_epochs=plan.last_epoch,
-        initial_weights=None if plan.is_restart else selection.weights,
-        initial_epoch=plan.initial_epoch,
-    )
-    is_correct = evaluator.update_logits().argmax(axis=1) == GIVEN
-    # The refined net has trained on these labels and the selected net has not.
-    reverse = split.reverse_indices
-    was_correct = selected.posterior.logits.logits[reverse].argmax(axis=1) == GIVEN
-    if is_significantly_worse(is_correct[reverse], was_correct, constants):
-        net.load_weights(selection.weights)
-        return None
-    posterior = create_label_posterior(model, selected.memorization_bias, evaluator.logits)
-    return RefinementResult(weights, posterior)
+) -> tuple[TrainedWeights, Posterior]:
+    """Return the refined weights, and the posterior that takes them into account."""
+    targets = PosteriorTargets(fit, plan, posterior, abstains, rng)
+    weights = targets.train_net("refinement", _UpdateEvaluator(targets, plan), rng)
+    return weights, targets.posterior
 
 
-def plan_refinement(
-    net: NetRunner, selection: SelectionResult, config: FitConfig
-) -> RefinementPlan:
-    """Return the epochs, initial weights and regularization that suit the net's schedule."""
-    best_epoch, constants = selection.best_epoch, config.constants
-    if not net.has_schedule:
-        return plan_unscheduled_refinement(
-            best_epoch, selection.best_step, net.max_epochs, constants
-        )
-    trained_epoch_count = len(selection.weights.history)
-    return plan_scheduled_refinement(best_epoch, trained_epoch_count, net.max_epochs, constants)
+class PosteriorTargets:
+    """An objective whose targets follow ``posterior``.
 
-
-def create_refinement_objective(
-    net: NetRunner,
-    selected: LabelPosterior,
-    data: TrainingData,
-    config: FitConfig,
-    rng: np.random.Generator,
-    regularization: float,
-) -> Objective:
-    """Return an objective with refinement's mixup and abstention penalty, and no soft targets."""
-    alpha = None
-    if config.abstention is not None:
-        cross_entropy = selected.posterior.cross_entropy
-        alpha = compute_constant_alpha(config.abstention, data.class_count, cross_entropy)
-    if config.mixup == "auto":
-        mixup_alpha = regularization * _choose_mixup_alpha(net, selected, data, rng)
-    else:
-        mixup_alpha = float(config.mixup)
-    return create_objective(
-        net, data, config, data.given_labels, rng, mixup_alpha=mixup_alpha, abstention_alpha=alpha
-    )
-
-
-class _RefinementEvaluator:
-    """Updates the soft targets from the net's logits, ``update_count`` times in a run."""
+    The samples in ``abstains`` get uniform targets: corrected labels would be predictable there,
+    so further training would stop the net from abstaining.
+    """
 
     def __init__(
         self,
-        net: NetRunner,
-        selected: LabelPosterior,
-        data: TrainingData,
-        objective: Objective,
+        fit: FitContext,
         plan: RefinementPlan,
+        posterior: Posterior,
+        abstains: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self._net = net
-        self._data = data
-        self._objective = objective
-        model = selected.noise_model
-        self._model = replace(model, min_noise_rate=plan.regularization * model.min_noise_rate)
-        self._selected_logits = logits = selected.posterior.logits
-        # The refined net is assumed to have the selected net's memorization bias.
-        self._offsets = selected.memorization_bias * (1 - logits.compute_probabilities()[:, GIVEN])
-        self._update_epochs = plan.compute_update_epochs(self._model.constants)
-        self._logit_scale = model.logit_scale * plan.compute_logit_scale(
-            objective.mixup_alpha, model.constants
+        self.fit, self._plan, self._abstains = fit, plan, abstains
+        self._objective = _create_objective(fit, plan, posterior, rng)
+        self._rule = None
+        if plan.is_weighted:
+            current, logits = fit.net.current, posterior.logits
+            self._rule = self._objective.batch_rule = RecordingRule(
+                logits.classes, logits.logits, current.target_spec, current.probe.is_probability
+            )
+        self.set_posterior(posterior)
+
+    def set_posterior(self, posterior: Posterior) -> None:
+        """Replace the targets and weights."""
+        self.posterior = posterior
+        if self._rule is None:
+            targets = posterior.probabilities.copy()
+        else:
+            targets = posterior.compute_weighted_targets()
+            weights = targets.sum(axis=1)
+            targets = targets / weights[:, None].clip(min=np.finfo(np.float32).tiny)
+            self._rule.set_state(posterior.logits.logits, np.maximum(weights, self._abstains))
+        targets[self._abstains] = 0
+        self._objective.targets.set_soft_targets(posterior.logits.classes, targets)
+
+    def get_net_logits(self) -> np.ndarray:
+        """Return the logits of the last training steps if they were recorded, or else predict."""
+        if self._rule is not None:
+            return self._rule.get_logits()
+        return self.fit.predict_candidates(
+            self.posterior.logits, self.fit.data.sample_indices
+        ).logits
+
+    def train_net(
+        self, name: str, evaluator: Evaluator, rng: np.random.Generator
+    ) -> TrainedWeights:
+        """Run the plan on all samples that are not held out."""
+        fit, plan = self.fit, self._plan
+        return fit.train_net(
+            name,
+            self._objective,
+            evaluator,
+            np.delete(fit.data.sample_indices, fit.split.held_out_indices),
+            rng,
+            max_epochs=plan.last_epoch,
+            initial_weights=plan.initial_weights,
+            initial_epoch=plan.initial_epoch,
         )
-        self._acceptance = predict_acceptance(net, data)
-        self._seed = rng.integers(2**63)
-        self.logits = logits
-        self._set_targets()
+
+
+class _UpdateEvaluator:
+    """Moves the posterior's logits toward the net's: in each epoch if that needs no prediction."""
+
+    def __init__(self, targets: PosteriorTargets, plan: RefinementPlan) -> None:
+        self._targets = targets
+        count = plan.last_epoch if plan.is_weighted else Constants.update_count
+        epochs = np.linspace(plan.initial_epoch, plan.last_epoch, count + 1)[1:]
+        self._update_epochs = set(np.ceil(epochs).astype(int).tolist())
+        self._logits = targets.posterior.logits
+        # The refined net is assumed to have the selected net's memorization bias.
+        given_probabilities = self._logits.compute_probabilities()[:, GIVEN]
+        self._offsets = plan.memorization_bias * (1 - given_probabilities)
+        self._offsets *= targets.fit.data.is_labeled
 
     def evaluate(self, progress: Progress) -> EvaluationResult:
         if progress.epoch in self._update_epochs:
-            self.update_logits()
-            self._set_targets()
+            refined = replace(self._logits, logits=self._targets.get_net_logits())
+            change = refined.subtract_offsets(self._offsets).logits - self._logits.logits
+            self.load_state_dict({"logits": self._logits.logits + Constants.update_rate * change})
         return EvaluationResult(is_best=False)
 
-    def update_logits(self) -> np.ndarray:
-        """Interpolate the current net's logits into ``logits``, and return them."""
-        data, selected = self._data, self._selected_logits
-        rng = np.random.default_rng(self._seed)
-        refined = predict_candidates(
-            self._net, data, selected, data.sample_indices, self._class_sizes, rng
-        )
-        scale, constants = np.float32(self._logit_scale), self._model.constants
-        self.logits = soft_targets.interpolate_logits(
-            selected, scale * refined, scale * self._offsets, constants
-        )
-        return refined
-
     def state_dict(self) -> dict[str, Any]:
-        return {"logits": self.logits.logits}
+        return {"logits": self._logits.logits}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.logits = replace(self.logits, logits=state["logits"])
-        self._set_targets()
-
-    def _set_targets(self) -> None:
-        model, classes = self._model, self.logits.classes
-        posterior = model.enforce_min_noise_rate(model.compute_anchor_posterior(self.logits))
-        targets = soft_targets.compute_soft_targets(posterior, model.constants)
-        self._objective.targets.set_soft_targets(classes, self._acceptance * targets)
-        weighted = targets * self._data.weights[:, None].astype(np.float32)
-        self._class_sizes = np.bincount(classes.ravel("F"), weighted.ravel("F"))
+        self._logits = replace(self._logits, logits=state["logits"])
+        self._targets.set_posterior(estimate_posterior(self._logits, self._targets.fit.data))
 
 
-def _choose_mixup_alpha(
-    net: NetRunner, selected: LabelPosterior, data: TrainingData, rng: np.random.Generator
-) -> float:
-    if not net.supports_mixup:
-        return 0.0
-    intrusion_rate = 0.0
-    # An interpolation of images or sequences never resembles a real sample.
-    if sum(size > 1 for size in net.sample_shape or ()) <= 1:
-        logits = net.predict_mixtures(rng.permutation(data.sample_indices)[:_MIDPOINT_COUNT], rng)
-        intrusion_rate = soft_targets.compute_intrusion_rate(
-            *(part[:, : data.class_count] for part in logits)
-        )
-    # The rest of a schedule memorizes more than its best epoch; the plan accounts for that.
-    bias = max(selected.memorization_bias, float(net.has_schedule))
-    noise_rate, constants = selected.posterior.noise_rate, selected.noise_model.constants
-    return soft_targets.compute_mixup_alpha(noise_rate, intrusion_rate, bias, constants)
+def _create_objective(
+    fit: FitContext, plan: RefinementPlan, posterior: Posterior, rng: np.random.Generator
+) -> Objective:
+    """Return an objective with refinement's mixup and abstention penalty, and no soft targets."""
+    config, alpha = fit.config, None
+    if config.abstention is not None:
+        cross_entropy = posterior.cross_entropy
+        alpha = compute_constant_alpha(config.abstention, fit.data.class_count, cross_entropy)
+    mixup_alpha = 0.0 if config.mixup == "auto" else float(config.mixup)
+    if config.mixup == "auto" and fit.net.supports_mixup and not plan.is_weighted:
+        mixup_alpha = min(1, Constants.mixup_gain * posterior.noise_rate)
+        # Mixup only prevents memorization, and a whole schedule memorizes more than selection.
+        mixup_alpha *= 1 if plan.initial_weights is None else min(1, plan.memorization_bias)
+    return fit.create_objective(
+        fit.split.labels, rng, mixup_alpha=mixup_alpha, abstention_alpha=alpha
+    )

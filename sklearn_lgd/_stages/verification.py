@@ -8,71 +8,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._algorithms.refinement_plan import count_refinement_epochs
+from .._algorithms.posterior import Posterior
 from .._algorithms.verification import apply_verified_labels, compute_verified_targets
-from .._skorch.runner import NetRunner
-from .abstention import predict_acceptance
-from .config import FitConfig, TrainingData
-from .logits import predict_candidates
-from .refinement import RefinementResult, create_refinement_objective, plan_refinement
-from .selection import SelectionResult
-from .splitting import Split
-from .training import LastEpochEvaluator, train_net
+from .._skorch.runner import TrainedWeights
+from .refinement import PosteriorTargets, RefinementPlan
+from .training import FitContext, LastEpochEvaluator
 
 
 def run_verification(
-    net: NetRunner,
-    selection: SelectionResult,
-    previous: RefinementResult,
-    data: TrainingData,
-    split: Split,
-    config: FitConfig,
+    fit: FitContext,
+    plan: RefinementPlan,
+    weights: TrainedWeights,
+    prior: Posterior,
     rng: np.random.Generator,
-) -> RefinementResult:
-    """Continue from ``previous``, whose weights ``net`` holds. Only ``config.refine`` trains."""
-    # An id's value says nothing about its sample, and a Dataset may be slow to read.
-    features = net.current.features
-    prior = previous.posterior.posterior
+) -> tuple[TrainedWeights, Posterior]:
+    """Return the weights and the posterior after the correction. Only ``config.refine`` trains."""
+    data, features = fit.data, fit.net.current.features
     posterior = apply_verified_labels(
         prior,
         data.verified_labels,
+        # An id's value says nothing about its sample, and a Dataset may be slow to read.
         read_features=None if features.is_lazy or features.keep_integers else features.get_matrix,
         trusted=data.trusted,
-    )
-    result = replace(
-        previous.posterior,
-        posterior=posterior,
-        suggested_labels=posterior.suggested_labels,
-        is_issue=posterior.is_issue & ~data.is_verified,
+        votes=data.votes,
     )
     targets = compute_verified_targets(prior, posterior, data.is_verified)
-    if targets is None or not config.refine:
-        return replace(previous, posterior=result)
-
+    if targets is None or not fit.config.refine:
+        return weights, posterior
+    # The run repeats the second half of a schedule.
+    initial_epoch = min(plan.last_epoch // 2, len(weights.history)) if fit.net.has_schedule else 0
+    plan = replace(plan, initial_weights=weights, initial_epoch=initial_epoch, is_weighted=False)
+    abstains = fit.predict_abstention(weights) & ~data.is_verified
     # The targets stay fixed: an update would count the net's share of the correction twice.
-    regularization = plan_refinement(net, selection, config).regularization
-    objective = create_refinement_objective(net, result, data, config, rng, regularization)
-    acceptance = np.maximum(predict_acceptance(net, data), data.is_verified[:, None])
-    objective.targets.set_soft_targets(posterior.logits.classes, acceptance * targets)
-    epoch_count = count_refinement_epochs(selection.best_epoch, net.max_epochs, config.constants)
-    initial_epoch = 0
-    if net.has_schedule:
-        # The run repeats the end of the schedule, and at most its second half.
-        epoch_count = min(epoch_count, (net.max_epochs + 1) // 2)
-        initial_epoch = min(net.max_epochs - epoch_count, len(previous.weights.history))
-    weights = train_net(
-        "verification",
-        net,
-        data,
-        split,
-        objective,
-        LastEpochEvaluator(),
-        averaging=config.averaging,
-        initial_weights=previous.weights,
-        initial_epoch=initial_epoch,
-        max_epochs=net.max_epochs if net.has_schedule else epoch_count,
-    )
-    sizes = posterior.compute_joint_counts().sum(axis=1)
-    logits = predict_candidates(net, data, posterior.logits, data.sample_indices, sizes, rng)
-    accuracy = replace(posterior, logits=replace(posterior.logits, logits=logits)).expected_accuracy
-    return RefinementResult(weights, replace(result, net_accuracy=accuracy))
+    run = PosteriorTargets(fit, plan, replace(posterior, probabilities=targets), abstains, rng)
+    weights = run.train_net("verification", LastEpochEvaluator(), rng)
+    logits = fit.predict_candidates(posterior.logits, data.sample_indices)
+    return weights, replace(posterior, logits=logits)

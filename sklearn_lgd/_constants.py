@@ -1,0 +1,58 @@
+"""Every tuned number of the default method. The manual's methods page has the equations."""
+
+
+class Constants:
+    """One set for all data sets. The ablation benchmark patches these attributes."""
+
+    # Label shifting
+    #: ``beta="auto"`` is ``max_beta``, up to this many reverse samples.
+    max_reverse_count = 500
+    max_beta = 0.1
+    #: Shifted labels add at most this fraction to a class.
+    max_class_growth = 0.25
+    #: A group with more than this fraction of the samples is not shifted as a whole.
+    max_group_fraction = 0.02
+    #: The largest ratio of the radius of near duplicates to their distance from other samples.
+    max_duplicate_radius = 0.1
+
+    # Selection
+    #: ``patience="auto"`` is this many steps, or ``training_fraction`` of the best step.
+    patience_steps = 100
+    #: The share of a run that the weight average covers, and of a schedule that selection takes.
+    training_fraction = 0.25
+    #: The standard errors by which the accuracy must exceed chance.
+    significance_threshold = 2.0
+
+    # Out-of-sample logits
+    max_fold_sample_count = 2500
+    fold_count = 3
+
+    # Label model
+    #: Sharpens the probabilities of the given labels into those of the true classes.
+    inverse_temperature = 2.5
+    #: The most confident fraction of each predicted class, whose predictions are taken as true.
+    anchor_fraction = 0.5
+    #: Pseudo-counts in each row of a transition matrix.
+    prior_count = 10.0
+    #: The steps of EM from the sizes of the labels toward those of the true classes.
+    class_size_steps = 3
+    #: A label of higher quality is never worth a review.
+    max_issue_quality = 0.75
+
+    # Refinement
+    #: Continued weights need this many steps to recover from the reset of the optimizer.
+    min_refinement_steps = 200
+    update_count = 3
+    #: The weight of the refined net's logits in an update of the posterior.
+    update_rate = 0.4
+    #: Mixup's alpha per unit of noise rate.
+    mixup_gain = 5.0
+    #: A net with a higher memorization bias restarts its schedule.
+    max_memorization_bias = 0.3
+    #: In a weighted run, only a class of this probability replaces a given label.
+    min_relabel_probability = 0.8
+
+    # Abstention
+    #: ``alpha="auto"`` is at least this fraction of log k, or else ``min_alpha``.
+    min_alpha_fraction = 0.6
+    min_alpha = 0.9
