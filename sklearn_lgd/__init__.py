@@ -5,6 +5,7 @@ from ._displays.lor_curve import LoRCurveDisplay
 from ._displays.risk_coverage import RiskCoverageDisplay
 from ._estimators.abstaining import AbstainingClassifier
 from ._estimators.aggregation import aggregate_votes
+from ._estimators.annotators import annotator_report
 from ._estimators.cleaned import CleanedClassifier
 from ._estimators.lgd import LGDClassifier
 from ._estimators.noise_injection import NoiseInjectionClassifier
@@ -26,6 +27,7 @@ __all__ = [
     "RiskCoverageDisplay",
     "SelectiveClassifier",
     "aggregate_votes",
+    "annotator_report",
     "audit_labels",
     "label_report",
     "losses",

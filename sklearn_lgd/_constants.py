@@ -38,6 +38,8 @@ class Constants:
     class_size_steps = 3
     #: A label of higher quality is never worth a review.
     max_issue_quality = 0.75
+    #: ``y`` is independent of the votes if a larger fraction of its labels received no vote.
+    max_unvoted_label_fraction = 0.01
 
     # Refinement
     #: Continued weights need this many steps to recover from the reset of the optimizer.

@@ -19,13 +19,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from .._constants import Constants
 from .top_k_logits import GIVEN
 from .votes import Votes
 
-#: The pseudo-count with which each estimate is shrunk toward the next more general one.
-VOTE_PRIOR_COUNT = 10.0
-#: ``y`` is independent of the votes if a larger fraction of its labels received no vote.
-MAX_UNVOTED_LABEL_FRACTION = 0.01
 _ITERATION_COUNT = 10
 _TINY = np.finfo(np.float32).tiny
 
@@ -207,7 +204,7 @@ def _find_rules(votes: Votes) -> np.ndarray:
     last_labels = np.zeros(count, votes.labels.dtype)
     last_labels[annotators] = votes.labels
     is_constant = np.bincount(annotators, votes.labels != last_labels[annotators], count) == 0
-    return is_constant & (np.bincount(annotators, minlength=count) > VOTE_PRIOR_COUNT)
+    return is_constant & (np.bincount(annotators, minlength=count) > Constants.prior_count)
 
 
 def _find_derived_labels(votes: Votes, labels: np.ndarray, is_noisy: np.ndarray) -> np.ndarray:
@@ -216,7 +213,8 @@ def _find_derived_labels(votes: Votes, labels: np.ndarray, is_noisy: np.ndarray)
     has_votes[votes.sample_indices] = True
     is_voted[votes.sample_indices[votes.labels == labels[votes.sample_indices]]] = True
     is_unvoted = ~is_voted[has_votes & is_noisy]
-    return is_voted & is_noisy & (is_unvoted.sum() <= MAX_UNVOTED_LABEL_FRACTION * len(is_unvoted))
+    max_unvoted_count = Constants.max_unvoted_label_fraction * len(is_unvoted)
+    return is_voted & is_noisy & (is_unvoted.sum() <= max_unvoted_count)
 
 
 def _update_exponent(exponent: float, log_prior: np.ndarray, counts: np.ndarray) -> float:
@@ -233,7 +231,7 @@ def _select_votes(votes: Votes, mask: np.ndarray) -> Votes:
 
 
 def _shrink(counts: np.ndarray, totals: np.ndarray, expected: np.ndarray | float) -> np.ndarray:
-    return (counts + VOTE_PRIOR_COUNT * expected) / (totals + VOTE_PRIOR_COUNT)
+    return (counts + Constants.prior_count * expected) / (totals + Constants.prior_count)
 
 
 def _compute_odds(probabilities: np.ndarray) -> np.ndarray:

@@ -66,12 +66,7 @@ def label_report(model: Any, y: ArrayLike, X: Any = None, *, votes: Any = None) 
     7            2                0
     """
     require_extra("report", "label_report")
-    detector = find_detector(model)
-    if getattr(detector, "termination_condition_", None) == "interrupted":
-        raise ValueError(
-            "The fit was interrupted (termination_condition_='interrupted'), so it has no label "
-            "report. Call fit again."
-        )
+    detector = find_audited_estimator(model)
     estimators = list_nested_estimators(model, follow_detector=True)
     if X is not None:
         _check_same_order(X, y)
@@ -138,6 +133,17 @@ def audit_labels(
         votes=votes,
     )
     return _build_report(audit_checked_input(checked), y)
+
+
+def find_audited_estimator(model: Any) -> Any:
+    """Return the estimator in ``model`` whose attributes describe its training labels."""
+    detector = find_detector(model)
+    if getattr(detector, "termination_condition_", None) == "interrupted":
+        raise ValueError(
+            "The fit was interrupted (termination_condition_='interrupted'), so it has no label "
+            "report. Call fit again."
+        )
+    return detector
 
 
 def _build_report(attributes: Mapping[str, Any], y: Any) -> pd.DataFrame:
