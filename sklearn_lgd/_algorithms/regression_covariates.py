@@ -4,6 +4,8 @@ Each block is a centered vector of a fixed length, which is the prior standard d
 term. One block of many columns therefore cannot outweigh the other.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
@@ -24,14 +26,14 @@ _MAX_BLOCK_SIZE = 512
 
 def create_covariate_reader(
     read_features: FeatureReader | None, votes: Votes | None, given_labels: np.ndarray
-) -> FeatureReader:
+) -> Callable[[np.ndarray], list[np.ndarray]]:
     """Return a map from sample indices, in any order, to the blocks that are not ``None``."""
-    readers: list[FeatureReader] = [lambda indices: np.empty((len(indices), 0))]
+    readers = []
     if read_features is not None:
         readers.append(_create_feature_block(read_features, len(given_labels)))
     if votes is not None and len(votes.labels):
         readers.append(_create_vote_block(votes, given_labels))
-    return lambda indices: np.hstack([read(indices) for read in readers])
+    return lambda indices: [read(indices) for read in readers]
 
 
 def _create_feature_block(read_features: FeatureReader, sample_count: int) -> FeatureReader:

@@ -14,7 +14,6 @@ from .feature_scaling import FeatureReader, compute_batch_size
 from .posterior import Posterior
 from .posterior_regression import Candidates, fit_regression
 from .regression_covariates import create_covariate_reader
-from .votes import Votes
 
 #: The total weight of the pseudo-observations in any review, and what an unreviewed stratum adds
 #: in proportion to its size. A verified label has the weight 1.
@@ -31,32 +30,33 @@ _MIN_TARGET_CHANGE = 0.01
 
 
 def apply_verified_labels(
-    prior: Posterior,
-    verified_labels: np.ndarray,
-    *,
-    read_features: FeatureReader | None = None,
-    trusted: np.ndarray | None = None,
-    votes: Votes | None = None,
+    prior: Posterior, read_features: FeatureReader | None = None
 ) -> Posterior:
-    """Return the corrected posterior, which is one-hot where a label is verified.
+    """Return the posterior corrected by ``prior.data.verified_labels``, and one-hot on those.
 
-    ``verified_labels`` is negative where a sample is not verified. The posterior of an unverified
-    ``trusted`` sample is not changed.
+    The posterior of an unverified trusted sample is not changed.
     """
-    is_verified, given_labels = verified_labels >= 0, prior.logits.given_labels
+    data = prior.data
+    given_labels, verified_labels, is_verified = (
+        data.given_labels,
+        data.verified_labels,
+        data.is_verified,
+    )
+    if not is_verified.any():
+        return prior
     classes = _include_verified_classes(prior, verified_labels)
     predictions = prior.logits.compute_probabilities()
     candidates = Candidates(given_labels, classes, predictions, prior.probabilities)
     posterior = prior.probabilities.copy(order="F")
     posterior[is_verified] = classes[is_verified] == verified_labels[is_verified, None]
-    is_updated = ~is_verified if trusted is None else ~is_verified & ~trusted
-    weights = prior.data.weights[is_verified]
+    is_updated = ~is_verified & ~data.trusted
+    weights = data.weights[is_verified]
     if weights.any() and is_updated.any():
         pseudo_indices, pseudo_weights = _select_pseudo_observations(
             candidates, verified_labels, is_updated
         )
         observed_indices = np.append(np.flatnonzero(is_verified), pseudo_indices)
-        read_covariates = create_covariate_reader(read_features, votes, given_labels)
+        read_covariates = create_covariate_reader(read_features, data.votes, given_labels)
         predict = fit_regression(
             candidates[observed_indices],
             read_covariates(observed_indices),
@@ -72,15 +72,14 @@ def apply_verified_labels(
     return replace(prior, logits=replace(prior.logits, classes=classes), probabilities=posterior)
 
 
-def compute_verified_targets(
-    prior: Posterior, posterior: Posterior, is_verified: np.ndarray
-) -> np.ndarray | None:
+def compute_verified_targets(prior: Posterior, posterior: Posterior) -> np.ndarray | None:
     """Return the soft targets to train on, or ``None`` if they hardly differ from ``prior``.
 
     Where two true classes share a given label about equally, the regression's sampling error
     decides between them for all of those samples at once. Part of the weight therefore stays with
     ``prior``, so that only a clear difference changes the net's predictions.
     """
+    is_verified = prior.data.is_verified
     verified_count = is_verified.sum()
     weight = np.where(is_verified, 1, verified_count / (verified_count + _HALF_WEIGHT_COUNT))
     changes = weight[:, None].astype(np.float32) * (posterior.probabilities - prior.probabilities)

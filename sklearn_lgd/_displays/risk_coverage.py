@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
+from .._estimators.selective import predict_with_abstention_score
 from .._estimators.unwrap import find_predictor
 from ..metrics import aurc, risk_coverage_curve
 from .plotting import escape_mathtext, get_or_create_axes
@@ -73,8 +74,8 @@ class RiskCoverageDisplay:
         Parameters
         ----------
         estimator : fitted classifier
-            Any classifier, pipeline or search. Samples are ranked by its
-            ``abstention_score``, or else by its highest class probability.
+            Any classifier, pipeline or search. Samples are ranked as in
+            :meth:`SelectiveClassifier.abstention_score`.
         X : array-like of shape (n_samples, ...)
             The samples to evaluate on.
         y : array-like of shape (n_samples,)
@@ -92,12 +93,8 @@ class RiskCoverageDisplay:
             The display, plotted.
         """
         classifier, X = find_predictor(estimator, X)
-        if hasattr(classifier, "abstention_score"):
-            score = classifier.abstention_score(X)
-        else:
-            score = 1 - classifier.predict_proba(X).max(axis=1)
+        y_pred, score = predict_with_abstention_score(classifier, X)
         name = type(classifier).__name__ if name is None else name
-        y_pred = classifier.predict(X)
         return cls.from_predictions(y, y_pred, score, name=name, ax=ax, **kwargs)
 
     @classmethod

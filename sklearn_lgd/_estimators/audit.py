@@ -54,10 +54,7 @@ def audit_checked_input(checked: AuditInput, missing_label: Any = None) -> dict[
             "unreliable. Check the order of the columns, and that the model learned these classes.",
             stacklevel=3,
         )
-    if data.is_verified.any():
-        posterior = apply_verified_labels(
-            posterior, data.verified_labels, trusted=data.trusted, votes=data.votes
-        )
+    posterior = apply_verified_labels(posterior)
     return get_label_attributes(posterior, classes, annotator_names, missing_label)
 
 

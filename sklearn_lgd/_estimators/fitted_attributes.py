@@ -65,9 +65,6 @@ def _add_unweighted_samples(
     )
     classes[subset], logits[subset] = posterior.logits.classes, posterior.logits.logits
     audit = estimate_posterior(TopKLogits(classes, logits), replace(data, sample_weight=None))
-    if data.is_verified.any():
-        audit = apply_verified_labels(
-            audit, data.verified_labels, trusted=data.trusted, votes=data.votes
-        )
+    audit = apply_verified_labels(audit)
     audit.probabilities[subset] = posterior.probabilities
     return replace(audit, data=data)

@@ -24,15 +24,10 @@ def run_verification(
 ) -> tuple[TrainedWeights, Posterior]:
     """Return the weights and the posterior after the correction. Only ``config.refine`` trains."""
     data, features = fit.data, fit.net.current.features
-    posterior = apply_verified_labels(
-        prior,
-        data.verified_labels,
-        # An id's value says nothing about its sample, and a Dataset may be slow to read.
-        read_features=None if features.is_lazy or features.keep_integers else features.get_matrix,
-        trusted=data.trusted,
-        votes=data.votes,
-    )
-    targets = compute_verified_targets(prior, posterior, data.is_verified)
+    # An id's value says nothing about its sample, and a Dataset may be slow to read.
+    read_features = None if features.is_lazy or features.keep_integers else features.get_matrix
+    posterior = apply_verified_labels(prior, read_features)
+    targets = compute_verified_targets(prior, posterior)
     if targets is None or not fit.config.refine:
         return weights, posterior
     # The run repeats the second half of a schedule.

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from sklearn_lgd._algorithms.noise_model import Posterior
+from sklearn_lgd._algorithms.posterior import Posterior
 from sklearn_lgd._algorithms.top_k_logits import TopKLogits
+from sklearn_lgd._algorithms.training_data import TrainingData
 from sklearn_lgd._algorithms.verification import apply_verified_labels, compute_verified_targets
 from sklearn_lgd._algorithms.votes import Votes
 
@@ -23,8 +24,14 @@ def create_posterior(given_labels, predictions, likelihoods):
     classes = (given_labels[:, None] + np.arange(CLASS_COUNT)) % CLASS_COUNT
     predictions = np.take_along_axis(predictions, classes, axis=1)
     joint = predictions * likelihoods
-    logits, weights = TopKLogits(classes, np.log(predictions)), np.ones(SAMPLE_COUNT)
-    return Posterior(logits, joint / joint.sum(axis=1, keepdims=True), CLASS_COUNT, weights)
+    logits, posterior = TopKLogits(classes, np.log(predictions)), joint / joint.sum(axis=1)[:, None]
+    trusted, verified_labels = np.zeros(SAMPLE_COUNT, dtype=bool), np.full(SAMPLE_COUNT, -1)
+    data = TrainingData(given_labels, CLASS_COUNT, trusted, verified_labels)
+    return Posterior(logits, joint / predictions, posterior, data)
+
+
+def replace_data(prior, **fields):
+    return replace(prior, data=replace(prior.data, **fields))
 
 
 def simulate_rule_noise():
@@ -47,7 +54,9 @@ def verify(prior, indices, features=X, **options):
     labels = np.full(SAMPLE_COUNT, -1)
     labels[indices] = Y_TRUE[indices]
     read_features = None if features is None else features.__getitem__
-    return apply_verified_labels(prior, labels, read_features=read_features, **options)
+    return apply_verified_labels(
+        replace_data(prior, verified_labels=labels, **options), read_features
+    )
 
 
 def compute_accuracy(prior):
@@ -130,7 +139,8 @@ def test_one_improbable_verified_label_does_not_invert_the_posterior(column):
     prior = simulate_symmetric_noise()
     index, labels = prior.probabilities[:, 0].argmin(), np.full(SAMPLE_COUNT, -1)
     labels[index] = prior.logits.classes[index, column]
-    assert compute_accuracy(apply_verified_labels(prior, labels)) > compute_accuracy(prior) - 0.04
+    result = apply_verified_labels(replace_data(prior, verified_labels=labels))
+    assert compute_accuracy(result) > compute_accuracy(prior) - 0.04
 
 
 @pytest.mark.parametrize("budget", [1, 20, 100, 500])
@@ -175,7 +185,39 @@ def test_targets_follow_a_review_by_its_size(count, expected_weight):
         posterior.probabilities - prior.probabilities
     )
     expected[is_verified] = posterior.probabilities[is_verified]
-    assert_allclose(compute_verified_targets(prior, posterior, is_verified), expected, atol=1e-6)
+    targets = compute_verified_targets(replace(prior, data=posterior.data), posterior)
+    assert_allclose(targets, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("reviewed", ["labeled", "unlabeled", "both"])
+def test_placeholder_class_of_unlabeled_samples_is_not_treated_as_their_label(reviewed):
+    is_labeled = np.arange(SAMPLE_COUNT) % 2 == 0
+    predictions = softmax(X[:, :CLASS_COUNT], axis=1)
+    likelihoods = np.where(is_labeled[:, None], [0.7, 0.1, 0.1, 0.1], 1)
+    is_reviewed = {"labeled": is_labeled, "unlabeled": ~is_labeled, "both": Y_TRUE >= 0}[reviewed]
+    results = []
+    for placeholder in (0, 1):
+        prior = create_posterior(
+            np.where(is_labeled, Y_TRUE, placeholder), predictions, likelihoods
+        )
+        prior = replace_data(prior, given_labels=np.where(is_labeled, Y_TRUE, -1))
+        results.append(verify(prior, np.flatnonzero(is_reviewed)[:100]))
+    assert_array_equal(*(result.suggested_labels for result in results))
+    assert compute_accuracy(results[0]) > compute_accuracy(prior) - 0.01
+
+
+def test_worst_first_rounds_keep_the_issues_if_the_features_predict_nothing():
+    rng = np.random.default_rng(2)
+    labels = (Y_TRUE + rng.choice(CLASS_COUNT, SAMPLE_COUNT, p=[0.7, 0.1, 0.1, 0.1])) % CLASS_COUNT
+    # The prior is exact, but its predictions are weak.
+    predictions = softmax(np.eye(CLASS_COUNT)[Y_TRUE] + rng.normal(size=(SAMPLE_COUNT, 4)), axis=1)
+    result = prior = create_posterior(labels, predictions, [0.7, 0.1, 0.1, 0.1])
+    features, is_verified = rng.normal(size=(SAMPLE_COUNT, 50)), np.zeros(SAMPLE_COUNT, dtype=bool)
+    for _ in range(4):
+        is_verified[np.where(is_verified, 2, result.label_quality).argsort()[:50]] = True
+        result = verify(prior, is_verified, features)
+        found_count = np.sum((result.is_issue | is_verified)[labels != Y_TRUE])
+        assert found_count > 0.9 * np.sum(prior.is_issue[labels != Y_TRUE])
 
 
 def test_trusted_samples_keep_their_posterior():
@@ -188,5 +230,5 @@ def test_trusted_samples_keep_their_posterior():
 def test_sample_weight_weights_the_verified_samples():
     prior = simulate_rule_noise()
     weights = np.where(prior.logits.classes[:, 0] == Y_TRUE, 1, 0.01)
-    result = verify(replace(prior, sample_weight=weights), RANDOM_ORDER[:100])
+    result = verify(prior, RANDOM_ORDER[:100], sample_weight=weights)
     assert result.probabilities[:, 0].mean() > 0.9

@@ -70,7 +70,10 @@ def test_empty_review_equals_no_review():
 def test_small_review_that_barely_changes_the_targets_keeps_the_net():
     confirmations = y_true[y == "cat"][:2]
     model = make_classifier().fit(X, y, verified_labels=confirmations)
-    assert_array_equal(model.predict_proba(X), make_classifier().fit(X, y).predict_proba(X))
+    expected_module = make_classifier().fit(X, y).estimator_.module_
+    assert all(
+        map(torch.equal, model.estimator_.module_.parameters(), expected_module.parameters())
+    )
     assert_array_equal(model.suggested_labels_[model.verified_indices_], confirmations)
 
 
