@@ -36,7 +36,8 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
     """Return the plan that suits the net's schedule and its memorization ``bias``."""
     best_epoch, max_epochs = selection.best_epoch, fit.net.max_epochs
     if not fit.net.has_schedule:
-        min_count = Constants.min_refinement_steps * best_epoch // max(selection.best_step, 1)
+        steps_per_epoch = selection.best_step / best_epoch / fit.data.is_labeled.mean()
+        min_count = int(Constants.min_refinement_steps / steps_per_epoch)
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
         is_weighted = selection.termination_condition == "max_epochs"
         return RefinementPlan(selection.weights, 0, count, bias, is_weighted)
