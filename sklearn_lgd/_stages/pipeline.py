@@ -14,7 +14,7 @@ from .abstention import add_abstention_evidence, estimate_abstention_threshold
 from .calibration import calibrate_net
 from .config import FitConfig
 from .out_of_sample import estimate_out_of_sample_logits
-from .refinement import plan_refinement, run_refinement
+from .refinement import plan_refinement, run_refinement, run_self_training
 from .selection import SelectionResult, run_selection
 from .splitting import split_samples
 from .training import FitContext
@@ -72,6 +72,8 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
         abstains = fit.predict_abstention(weights)
         weights, posterior = run_refinement(fit, plan, posterior, abstains, rng)
         yield (result := FitResult(selection, weights, posterior, is_refined=True))
+        if not data.is_labeled.all():
+            weights, posterior = run_self_training(fit, plan, weights, posterior, rng)
     if config.abstention is not None:
         posterior = add_abstention_evidence(fit.predict_abstention(weights), posterior, config)
     rng = next(rngs)

@@ -30,14 +30,14 @@ class RefinementPlan:
     last_epoch: int
     memorization_bias: float
     is_weighted: bool
+    has_unlabeled: bool = False
 
 
 def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) -> RefinementPlan:
     """Return the plan that suits the net's schedule and its memorization ``bias``."""
     best_epoch, max_epochs = selection.best_epoch, fit.net.max_epochs
     if not fit.net.has_schedule:
-        steps_per_epoch = selection.best_step / best_epoch / fit.data.is_labeled.mean()
-        min_count = int(Constants.min_refinement_steps / steps_per_epoch)
+        min_count = Constants.min_refinement_steps * best_epoch // max(selection.best_step, 1)
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
         is_weighted = selection.termination_condition == "max_epochs"
         return RefinementPlan(selection.weights, 0, count, bias, is_weighted)
@@ -59,6 +59,23 @@ def run_refinement(
     targets = PosteriorTargets(fit, plan, posterior, abstains, rng)
     weights = targets.train_net("refinement", _UpdateEvaluator(targets, plan), rng)
     return weights, targets.posterior
+
+
+def run_self_training(
+    fit: FitContext,
+    plan: RefinementPlan,
+    weights: TrainedWeights,
+    posterior: Posterior,
+    rng: np.random.Generator,
+) -> tuple[TrainedWeights, Posterior]:
+    """Refine again with the unlabeled samples, whose logits come from the refined ``weights``."""
+    unlabeled, logits = np.flatnonzero(~fit.data.is_labeled), posterior.logits
+    abstains = fit.predict_abstention(weights)
+    fit.net.load_weights(weights)
+    logits = replace(logits, logits=logits.logits.copy(order="F"))
+    logits.logits[unlabeled] = fit.predict_candidates(logits, unlabeled).logits
+    plan = replace(plan, initial_weights=weights, initial_epoch=0, has_unlabeled=True)
+    return run_refinement(fit, plan, estimate_posterior(logits, fit.data), abstains, rng)
 
 
 class PosteriorTargets:
@@ -112,11 +129,12 @@ class PosteriorTargets:
     ) -> TrainedWeights:
         """Run the plan on all samples that are not held out."""
         fit, plan = self.fit, self._plan
+        indices = np.delete(fit.data.sample_indices, fit.split.held_out_indices)
         return fit.train_net(
             name,
             self._objective,
             evaluator,
-            np.delete(fit.data.sample_indices, fit.split.held_out_indices),
+            indices if plan.has_unlabeled else fit.split.labeled_indices,
             rng,
             max_epochs=plan.last_epoch,
             initial_weights=plan.initial_weights,
