@@ -20,6 +20,7 @@ class Constants:
     patience_steps = 100
     #: The share of a run that the weight average covers, and of a schedule that selection takes.
     training_fraction = 0.25
+    max_averaged_steps = 300
     #: The standard errors by which the accuracy must exceed chance.
     significance_threshold = 2.0
 

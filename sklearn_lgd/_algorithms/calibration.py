@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_softmax
 
 from .._constants import Constants
 from .softmax import softmax
@@ -14,6 +15,7 @@ _MIN_SCALE, _MAX_SCALE = 0.01, 10.0
 #: Estimates use a subsample of at least this size, and of this many samples a class.
 _SUBSAMPLE_SIZE, _SUBSAMPLE_SIZE_PER_CLASS = 5000, 100
 _OFFSET_ITERATIONS = 10
+_RIDGE = 0.1
 _EPSILON = np.finfo(np.float32).eps
 
 
@@ -24,14 +26,26 @@ def calibrate_logits(logits: TopKLogits, weights: np.ndarray, class_count: int) 
     of an undertrained net stay flat, since the scale is at most ``inverse_temperature``.
     """
     indices = _subsample(weights, class_count)
-    sample, weights = logits[indices], weights[indices]
-    is_given = np.arange(logits.logits.shape[1]) == GIVEN
-    # The offsets are fitted on logits that are not overconfident, where they converge quickly.
-    scale = _maximize_likelihood(sample, is_given, weights, max_scale=1)[0]
-    offsets = fit_class_offsets(sample.scale(scale), weights, np.ones(class_count)) / scale
-    sample = sample.add_offsets(offsets)
-    scale = _maximize_likelihood(sample, is_given, weights, Constants.inverse_temperature)[0]
-    return logits.add_offsets(offsets).scale(scale)
+    classes, weights = logits.classes[indices].T.astype(np.intp), weights[indices]
+    values = logits.logits[indices].T.astype(float)
+    values -= values.mean(axis=0)
+    deviation = values.std() + _EPSILON
+
+    def compute_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """The ridge penalty keeps the offset of a class without labels finite."""
+        scale, offsets = parameters[0] / deviation, parameters[1:]
+        log_probabilities = log_softmax(scale * values + offsets[classes], axis=0)
+        residuals = np.exp(log_probabilities) * weights
+        residuals[GIVEN] -= weights
+        loss = _RIDGE * offsets @ offsets / 2 - log_probabilities[GIVEN] @ weights
+        by_class = np.bincount(classes.ravel(), residuals.ravel(), class_count) + _RIDGE * offsets
+        return loss, np.r_[np.vdot(residuals, values) / deviation, by_class]
+
+    bounds = [deviation * np.array([_MIN_SCALE, Constants.inverse_temperature])]
+    bounds += [np.array([-np.inf, np.inf])] * class_count
+    initial = np.r_[min(1, deviation), np.zeros(class_count)]
+    parameters = minimize(compute_loss, initial, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+    return logits.scale(parameters[0] / deviation).add_offsets(parameters[1:].astype(np.float32))
 
 
 def fit_class_offsets(
@@ -76,7 +90,7 @@ def match_confidence(logits: np.ndarray, accuracy: float) -> float:
 
 
 def _maximize_likelihood(
-    logits: TopKLogits, likelihoods: np.ndarray, weights: np.ndarray, max_scale: float = _MAX_SCALE
+    logits: TopKLogits, likelihoods: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
     """Return the best inverse temperature, and its log-likelihood."""
 
@@ -84,14 +98,12 @@ def _maximize_likelihood(
         marginal = (logits.compute_probabilities(scale) * likelihoods).sum(axis=1)
         return -np.log(marginal + _EPSILON) @ weights
 
-    scale, loss = _minimize(compute_loss, max_scale)
+    scale, loss = _minimize(compute_loss)
     return scale, -loss
 
 
-def _minimize(
-    compute_loss: Callable[[float], float], max_scale: float = _MAX_SCALE
-) -> tuple[float, float]:
-    bounds, options = np.log([_MIN_SCALE, max_scale]), {"xatol": 0.01}
+def _minimize(compute_loss: Callable[[float], float]) -> tuple[float, float]:
+    bounds, options = np.log([_MIN_SCALE, _MAX_SCALE]), {"xatol": 0.01}
     result = minimize_scalar(
         lambda x: compute_loss(float(np.exp(x))), bounds=bounds, options=options
     )

@@ -40,8 +40,14 @@ def compute_guarded_score(logits: TopKLogits, control: ControlGroup) -> float:
     return float(np.average(np.sqrt(logits.compute_probabilities(2)[:, GIVEN]), weights=weights))
 
 
-def is_above_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
-    """Return whether the balanced accuracy exceeds that of the same predictions, shuffled."""
+def is_above_chance(logits: TopKLogits) -> bool:
+    """Return whether the balanced accuracy exceeds that of the same predictions, shuffled.
+
+    Each probability is relative to its class's mean, so that a rare class is predicted too.
+    """
+    probabilities, classes = logits.compute_prior(), logits.classes.astype(np.intp)
+    totals = np.bincount(classes.ravel("F"), probabilities.ravel("F"))
+    predicted, labels = logits.select_classes(probabilities / totals[classes]), logits.given_labels
     sizes = np.bincount(labels, minlength=predicted.max() + 1)[labels]
     chance = np.bincount(predicted, minlength=labels.max() + 1)[labels] / len(labels)
     gain = (((predicted == labels) - chance) / sizes).sum()

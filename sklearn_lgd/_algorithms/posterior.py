@@ -102,9 +102,7 @@ def estimate_posterior(
     """Return the posterior, without the verified labels. ``abstains`` marks unreliable labels."""
     weights, is_labeled = data.weights * data.is_labeled, data.is_labeled
     logits = calibrate_logits(logits, weights, data.class_count)
-    is_informative = is_above_chance(
-        logits.predicted_labels[is_labeled], data.given_labels[is_labeled]
-    )
+    is_informative = is_above_chance(logits if is_labeled.all() else logits[is_labeled])
     prior = logits.scale(Constants.inverse_temperature)
     matrix = estimate_transition_matrix(prior, weights * ~data.trusted, data.class_count)
     ratios = matrix.estimate_size_ratios(

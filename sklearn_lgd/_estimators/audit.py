@@ -32,9 +32,11 @@ def audit_checked_input(checked: AuditInput, missing_label: Any = None) -> dict[
     """Return the label attributes that a classifier with these probabilities would have."""
     classes, data, probabilities, annotator_names = checked
     labels, batches = data.given_labels.clip(min=0), []
+    # A forest's probability of 0 means less than its resolution, not that a class is impossible.
+    floor = probabilities.min(where=probabilities > 0, initial=1) / len(classes)
+    floor += np.finfo(np.float32).eps
     for batch in gen_batches(len(labels), compute_batch_size(len(classes))):
-        # A forest's probability of exactly 0 does not mean that the class is impossible.
-        logits = np.log(probabilities[batch].astype(np.float32) + np.finfo(np.float32).eps)
+        logits = np.log(probabilities[batch].astype(np.float32) + np.float32(floor))
         is_voted = data.get_vote_mask(np.arange(batch.start, batch.stop))
         batches.append(select_top_k(logits, labels[batch], is_voted=is_voted))
     posterior = estimate_posterior(

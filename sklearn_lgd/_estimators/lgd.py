@@ -49,8 +49,8 @@ class LGDClassifier(BaseNetClassifier):
         Maps a batch of inputs to a batch of inputs. It runs on the net's device, in training
         only; evaluation and label scores use the unaugmented samples.
     checkpoint_directory : str or path, default=None
-        Where the fit saves its state after each epoch. A later fit with the same parameters and
-        data resumes from it, and any other fit ignores it. A finished fit deletes its files.
+        Where the fit saves its state after each epoch. A later fit with the same parameters, data
+        and code resumes from it; any other fit warns and leaves it. A finished fit deletes it.
     random_state : int, RandomState instance or None, default=None
         An integer makes a CPU fit reproducible. The fit restores the global generators.
     verbose : int, default=0

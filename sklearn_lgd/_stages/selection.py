@@ -112,9 +112,7 @@ class _SelectionEvaluator:
         if progress.is_epoch_end:
             self._records.append({"epoch": epoch, **metrics})
         self.last = progress
-        is_best = self._stopping.update(
-            metrics["score"], epoch, step, is_above_chance(predicted, logits.given_labels)
-        )
+        is_best = self._stopping.update(metrics["score"], epoch, step, is_above_chance(logits))
         should_stop = progress.is_epoch_end and self._stopping.should_stop(epoch, step)
         return EvaluationResult(is_best, should_stop, metrics)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
+from .._constants import Constants
 from .weights import ModuleWeights, Snapshot
 
-_MIN_RATE = 1 / 300
 #: Consecutive steps are similar, so updates are accumulated until their decay is below this.
 _MAX_PENDING_DECAY = 0.97
 #: The size of the temporary buffer with which the average and the weights are swapped.
@@ -16,9 +16,9 @@ _SWAP_SIZE = 2**18
 
 
 class ExponentialMovingAverage:
-    """``average += rate * (weights - average)``, with ``rate = max(4 / (step + 3), 1 / 300)``.
+    """``average += rate * (weights - average)``, with ``rate = 1 / window``.
 
-    This covers about the last quarter of the steps, and at most 300 steps. torch's
+    The window is ``training_fraction`` of the steps, and at most ``max_averaged_steps``. torch's
     ``AveragedModel`` copies frozen parameters and turns ``-inf`` buffers into NaN.
     """
 
@@ -40,8 +40,9 @@ class ExponentialMovingAverage:
 
     def step(self) -> None:
         """Account for one optimizer step."""
+        window = min(1 + Constants.training_fraction * self._step, Constants.max_averaged_steps)
         self._step += 1
-        self._pending_decay *= 1 - max(4 / (self._step + 3), _MIN_RATE)
+        self._pending_decay *= 1 - 1 / window
         if self._pending_decay < _MAX_PENDING_DECAY:
             self._update()
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import softmax
 
-from sklearn_lgd._algorithms.noise_model import fit_noise_model
+from sklearn_lgd._algorithms.posterior import estimate_posterior
 from sklearn_lgd._algorithms.top_k_logits import TopKLogits, select_top_k
+from sklearn_lgd._algorithms.training_data import TrainingData
 
 
 def make_symmetric_matrix(class_count, rate):
@@ -28,8 +29,11 @@ def simulate_labels(matrix, sample_count=2000, separation=3.5, seed=0):
     return logits + rng.normal(scale=0.1, size=logits.shape), given, true
 
 
-def estimate_posterior(logits, given, memorization_bias=0, **options):
-    top_k = TopKLogits(*select_top_k(logits, given))
-    model = fit_noise_model(top_k, logits.shape[1], memorization_bias=memorization_bias, **options)
-    posterior = model.compute_anchor_posterior(model.scale_logits(top_k), calibrate=True)
-    return model.enforce_min_noise_rate(posterior)
+def create_data(given, class_count, trusted=None, **metadata):
+    trusted = np.zeros(len(given), dtype=bool) if trusted is None else trusted
+    return TrainingData(given, class_count, trusted, np.full(len(given), -1), **metadata)
+
+
+def estimate_dense_posterior(logits, given, abstains=None, **metadata):
+    candidates = TopKLogits(*select_top_k(logits, given.clip(min=0)))
+    return estimate_posterior(candidates, create_data(given, logits.shape[1], **metadata), abstains)

@@ -3,27 +3,23 @@
 import numpy as np
 import pytest
 
-from sklearn_lgd._algorithms.constants import DEFAULT_CONSTANTS
 from sklearn_lgd._algorithms.early_stopping import (
     EarlyStopping,
     compute_guarded_score,
     compute_lor_metrics,
+    is_above_chance,
 )
 from sklearn_lgd._algorithms.memorization import ControlGroup
-from sklearn_lgd._algorithms.top_k_logits import TopKLogits
+from sklearn_lgd._algorithms.top_k_logits import TopKLogits, select_top_k
 
 
-def run_selection(scores, steps_per_epoch=100, patience="auto", min_epoch=1, **evidence):
+def run_selection(scores, steps_per_epoch=100, patience="auto", min_epoch=1, has_learned=True):
     """Return the best and the last epoch, with a checkpoint after each epoch."""
-    evidence = {"bias": 0, "is_above_chance": True} | evidence
-    stopping = EarlyStopping(patience, min_epoch, DEFAULT_CONSTANTS)
+    stopping = EarlyStopping(patience, min_epoch)
     for epoch, score in enumerate(scores, start=1):
-        state, stopping = (
-            stopping.state_dict(),
-            EarlyStopping(patience, min_epoch, DEFAULT_CONSTANTS),
-        )
+        state, stopping = stopping.state_dict(), EarlyStopping(patience, min_epoch)
         stopping.load_state_dict(state)
-        stopping.update(score, epoch, epoch * steps_per_epoch, **evidence)
+        stopping.update(score, epoch, epoch * steps_per_epoch, has_learned)
         if stopping.should_stop(epoch, epoch * steps_per_epoch):
             break
     return stopping.best_epoch, epoch
@@ -36,14 +32,13 @@ def make_scores(peak_epoch):
 @pytest.mark.parametrize(
     ("peak_epoch", "options", "expected"),
     [
-        (2, {}, (2, 5)),
-        (30, {}, (30, 40)),
-        (2, {"steps_per_epoch": 10, "bias": 1}, (2, 12)),
-        (2, {"steps_per_epoch": 10}, (10, 20)),
-        (2, {"is_above_chance": False}, (2, 12)),
+        (2, {}, (2, 3)),
+        (32, {}, (32, 40)),
+        (2, {"steps_per_epoch": 10}, (2, 12)),
+        (2, {"has_learned": False}, (2, 60)),
         (2, {"patience": 1}, (2, 3)),
         (2, {"patience": None}, (2, 60)),
-        (2, {"min_epoch": 7}, (7, 10)),
+        (2, {"min_epoch": 7}, (7, 9)),
     ],
 )
 def test_best_and_last_epoch(peak_epoch, options, expected):
@@ -60,11 +55,22 @@ def test_lor_counts_zero_as_half_sample():
     assert metrics == {"leftover_acc": 0.75, "reverse_acc": 0, "original_acc": 1, "lor": 3}
 
 
-def test_guarded_score_penalizes_strong_overconfidence():
-    logits = np.random.default_rng(0).normal(size=(400, 4)) + np.array([1, 0, 0, 0])
-    classes, weights = np.tile(np.arange(4), (400, 1)), np.full(200, 1 / 200)
-    control = ControlGroup(np.arange(400), np.arange(400) < 200, weights, weights)
-    calibrated, overconfident = (
-        compute_guarded_score(TopKLogits(classes, scale * logits), control, 0) for scale in (1, 5)
+def test_guarded_score_prefers_calibrated_logits():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(4000, 4))
+    candidates = TopKLogits(*select_top_k(logits, (logits + rng.gumbel(size=(4000, 4))).argmax(1)))
+    weights = np.full(4000, 1 / 4000)
+    control = ControlGroup(np.arange(4000), np.zeros(4000, dtype=bool), weights[:0], weights)
+    untrained, calibrated, overconfident = (
+        compute_guarded_score(candidates.scale(scale), control) for scale in (0, 1, 5)
     )
-    assert overconfident < calibrated / 2
+    assert calibrated > max(untrained, overconfident) + 0.03
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+def test_rare_class_is_above_chance_without_being_the_most_probable(signal):
+    labels = np.repeat([0, 1], [950, 50])
+    rare_logits = np.random.default_rng(0).normal(-5 + signal * labels, 0.5)
+    logits = TopKLogits(*select_top_k(np.column_stack([0 * rare_logits, rare_logits]), labels))
+    assert not logits.predicted_labels.any()
+    assert is_above_chance(logits) == bool(signal)

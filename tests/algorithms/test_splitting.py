@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sklearn_lgd._algorithms import splitting
-from sklearn_lgd._algorithms.constants import DEFAULT_CONSTANTS
 
 class_sizes = st.lists(st.integers(1, 80), min_size=2, max_size=8)
 
@@ -20,7 +19,7 @@ def sample_reverse(labels, groups, beta, trusted=None, seed=0):
     rng = np.random.default_rng(seed)
     trusted = np.zeros(len(labels), dtype=bool) if trusted is None else trusted
     shifted = splitting.sample_shifted_labels(labels, groups, rng)
-    arguments = labels, shifted, trusted, groups, beta, DEFAULT_CONSTANTS, rng
+    arguments = labels, shifted, trusted, groups, beta, rng
     return splitting.sample_by_class(*arguments), shifted
 
 
@@ -57,21 +56,21 @@ def test_uniform_sampling_takes_whole_groups_and_at_least_one():
     assert len(splitting.sample_uniformly(trusted, groups, 0.001, rng)) == 3
 
 
-@pytest.mark.parametrize(("count", "expected"), [(100, 0.1), (2500, 0.08), (10**6, 0.05)])
+@pytest.mark.parametrize(("count", "expected"), [(100, 0.1), (10_000, 0.05), (10**6, 0.0005)])
 def test_auto_beta_aims_for_reverse_sample_count(count, expected):
-    assert splitting.compute_auto_beta(count, DEFAULT_CONSTANTS) == pytest.approx(expected)
+    assert splitting.compute_auto_beta(count) == pytest.approx(expected)
 
 
 @given(class_sizes, st.integers(1, 4))
 def test_folds_are_stratified_and_keep_groups(sizes, copy_count):
     labels, groups = make_samples(sizes, copy_count)
-    folds = splitting.assign_folds(labels, groups, 4, np.random.default_rng(0))
-    is_large = np.array(sizes) >= 4
+    folds = splitting.assign_folds(labels, groups, np.random.default_rng(0))
+    is_large = np.array(sizes) >= 2
     assert sorted(i for fold in folds for i in fold) == np.flatnonzero(is_large[labels]).tolist()
     for fold in folds:
         counts = np.bincount(labels[fold], minlength=len(sizes)) / copy_count
         assert np.isin(groups, groups[fold]).sum() == len(fold)
-        assert (np.abs(counts - np.array(sizes) / 4)[is_large] < 1).all()
+        assert (np.abs(counts - np.array(sizes) / 3)[is_large] < 1).all()
 
 
 @given(class_sizes, st.integers(1, 4), st.integers(0, 200))
@@ -90,6 +89,12 @@ def test_only_rare_duplicates_with_one_label_stay_together():
     duplicates = np.r_[[0] * 3, [1] * 3, [2] * 100, 3 : 3 + 894]
     labels = np.zeros(1000, dtype=int)
     labels[3] = 1
-    groups = splitting.separate_observations(duplicates, labels, DEFAULT_CONSTANTS)
+    groups = splitting.separate_observations(duplicates, labels)
     assert len(set(groups[:3])) == 1
     assert len(set(groups[3:])) == 997
+
+
+def test_merged_groups_keep_both_kinds_together():
+    groups = splitting.merge_groups(np.array([0, 0, 1, 2, 3]), np.array([0, 1, 1, 2, 3]))
+    assert len(set(groups[:3])) == 1
+    assert len(set(groups)) == 3

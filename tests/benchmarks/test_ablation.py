@@ -3,15 +3,20 @@ import pytest
 
 from benchmarks import ablation
 from benchmarks.common.store import ResultStore
-from sklearn_lgd._algorithms.constants import DEFAULT_CONSTANTS
+from sklearn_lgd import LGDClassifier
+from sklearn_lgd._constants import Constants
+
+CONSTANTS = {name: value for name, value in vars(Constants).items() if name[0] != "_"}
+
+
+def test_there_are_at_most_25_constants():
+    assert len(CONSTANTS) <= 25
 
 
 @pytest.mark.parametrize("overrides", ablation.MECHANISMS.values(), ids=ablation.MECHANISMS)
 def test_each_override_changes_an_existing_constant_or_parameter(overrides):
-    default, ablated = (ablation.build_ablated_model(x, None) for x in ({}, overrides))
-    assert default._constants == DEFAULT_CONSTANTS
-    before, after = (vars(model._constants) | model.get_params() for model in (default, ablated))
-    assert {name for name in before if before[name] != after[name]} == set(overrides)
+    defaults = CONSTANTS | LGDClassifier().get_params()
+    assert all(defaults[name] != value for name, value in overrides.items())
 
 
 def test_table_reports_differences_from_the_default():

@@ -17,14 +17,15 @@ from sklearn_lgd import AbstainingClassifier, LGDClassifier, NoiseInjector
 
 RECORDED_OUTPUTS = Path(__file__).with_name("recorded_outputs.npz")
 COSINE_SCHEDULE = [LRScheduler("CosineAnnealingLR", T_max=12)]
-#: Name: (constructor, sample count, callbacks).
+#: Name: (constructor, sample count, callbacks). "large" is above the limit of the folds.
 CASES = {
     "lgd-small": (LGDClassifier, 400, None),
-    "lgd-large": (LGDClassifier, 1500, None),
+    "lgd-large": (LGDClassifier, 3000, None),
+    "lgd-metadata": (LGDClassifier, 400, None),
     "lgd-schedule": (LGDClassifier, 1500, COSINE_SCHEDULE),
     "lgd-paper": (LGDClassifier.paper, 400, None),
     "abstaining-small": (AbstainingClassifier, 400, None),
-    "abstaining-large": (AbstainingClassifier, 1500, None),
+    "abstaining-large": (AbstainingClassifier, 3000, None),
     "abstaining-paper": (AbstainingClassifier.paper, 400, None),
 }
 
@@ -36,8 +37,21 @@ def make_module():
 
 def compute_outputs(name):
     constructor, sample_count, callbacks = CASES[name]
-    X, y = load_digits(return_X_y=True)
-    X, y = X / 16, NoiseInjector(rate=0.3, random_state=0).fit_transform(y)
+    X, y_true = load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    X, y_true = np.r_[X, X + rng.normal(0, 3, X.shape)] / 16, np.tile(y_true, 2)
+    y = NoiseInjector(rate=0.3, random_state=0).fit_transform(y_true)
+    metadata = {}
+    if name == "lgd-metadata":
+        indices = np.arange(sample_count)
+        second_votes = NoiseInjector(rate=0.3, random_state=1).fit_transform(y_true)
+        metadata = {
+            "verified_labels": np.where(indices < 40, y_true[indices], np.nan),
+            "groups": indices // 2,
+            "sample_weight": indices % 4,
+            "votes": np.column_stack([y, second_votes])[indices],
+        }
+        y = np.where(np.arange(len(y)) % 7 == 0, np.nan, y)
     net = NeuralNetClassifier(
         make_module,
         criterion=nn.CrossEntropyLoss,
@@ -48,7 +62,7 @@ def compute_outputs(name):
         callbacks=callbacks,
         verbose=0,
     )
-    model = constructor(net, random_state=0).fit(X[:sample_count], y[:sample_count])
+    model = constructor(net, random_state=0).fit(X[:sample_count], y[:sample_count], **metadata)
     outputs = model.history_ | {
         "label_quality": model.label_quality_,
         "predict_proba": model.predict_proba(X[-50:]),
