@@ -24,7 +24,7 @@ MECHANISMS: dict[str, dict[str, Any]] = {
     "sharpening": {"inverse_temperature": 1.0},
     "anchors": {"anchor_fraction": 1.0},
     "class-sizes": {"class_size_steps": 0},
-    "updates": {"update_rate": 0.0},
+    "updates": {"update_count": 1, "recording_rate": 0.0},
 }
 DEFAULT_CASES = (
     *("labelme", "hausa", "trec"),

@@ -46,12 +46,12 @@ class Constants:
     #: Continued weights need this many steps to recover from the reset of the optimizer.
     min_refinement_steps = 200
     update_count = 3
-    #: The weight of the refined net's logits in an update of the posterior.
-    update_rate = 0.4
+    #: The weight of a training step's logits in their moving average.
+    recording_rate = 0.4
     #: Mixup's alpha per unit of noise rate.
     mixup_gain = 5.0
     #: A net with a higher memorization bias restarts its schedule.
-    max_memorization_bias = 0.3
+    max_memorization_bias = 0.2
     #: In a weighted run, only a class of this probability replaces a given label.
     min_relabel_probability = 0.8
 

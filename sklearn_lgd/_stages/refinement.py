@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from .._algorithms.posterior import Posterior, estimate_posterior
-from .._algorithms.top_k_logits import GIVEN
 from .._constants import Constants
 from .._skorch.runner import TrainedWeights
 from .._training.objectives import Objective
@@ -101,10 +100,10 @@ class PosteriorTargets:
             self._rule = self._objective.batch_rule = RecordingRule(
                 logits.classes, logits.logits, current.target_spec, current.probe.is_probability
             )
-        self.set_posterior(posterior)
+        self.set_posterior(posterior, posterior.logits.logits)
 
-    def set_posterior(self, posterior: Posterior) -> None:
-        """Replace the targets and weights."""
+    def set_posterior(self, posterior: Posterior, net_logits: np.ndarray) -> None:
+        """Replace the targets and weights, and the recorded logits from which they follow."""
         self.posterior = posterior
         if self._rule is None:
             targets = posterior.probabilities.copy()
@@ -112,12 +111,12 @@ class PosteriorTargets:
             targets = posterior.compute_weighted_targets()
             weights = targets.sum(axis=1)
             targets = targets / weights[:, None].clip(min=np.finfo(np.float32).tiny)
-            self._rule.set_state(posterior.logits.logits, np.maximum(weights, self._abstains))
+            self._rule.set_state(net_logits, np.maximum(weights, self._abstains))
         targets[self._abstains] = 0
         self._objective.targets.set_soft_targets(posterior.logits.classes, targets)
 
     def get_net_logits(self) -> np.ndarray:
-        """Return the logits of the last training steps if they were recorded, or else predict."""
+        """Return the recorded logits of the training steps if there are any, or else predict."""
         if self._rule is not None:
             return self._rule.get_logits()
         return self.fit.predict_candidates(
@@ -143,32 +142,34 @@ class PosteriorTargets:
 
 
 class _UpdateEvaluator:
-    """Moves the posterior's logits toward the net's: in each epoch if that needs no prediction."""
+    """Updates the posterior from the net's logits: in each epoch if they are recorded.
+
+    A net confirms the targets that it memorizes, so the first logits keep the weight
+    ``bias / (1 + bias)``.
+    """
 
     def __init__(self, targets: PosteriorTargets, plan: RefinementPlan) -> None:
-        self._targets = targets
+        self._targets, self._bias = targets, plan.memorization_bias
         count = plan.last_epoch if plan.is_weighted else Constants.update_count
         epochs = np.linspace(plan.initial_epoch, plan.last_epoch, count + 1)[1:]
         self._update_epochs = set(np.ceil(epochs).astype(int).tolist())
-        self._logits = targets.posterior.logits
-        # The refined net is assumed to have the selected net's memorization bias.
-        given_probabilities = self._logits.compute_probabilities()[:, GIVEN]
-        self._offsets = plan.memorization_bias * (1 - given_probabilities)
-        self._offsets *= targets.fit.data.is_labeled
+        self._first_logits = targets.posterior.logits
+        self._state: dict[str, Any] = {}
 
     def evaluate(self, progress: Progress) -> EvaluationResult:
         if progress.epoch in self._update_epochs:
-            refined = replace(self._logits, logits=self._targets.get_net_logits())
-            change = refined.subtract_offsets(self._offsets).logits - self._logits.logits
-            self.load_state_dict({"logits": self._logits.logits + Constants.update_rate * change})
+            self.load_state_dict({"logits": self._targets.get_net_logits()})
         return EvaluationResult(is_best=False)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"logits": self._logits.logits}
+        return self._state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._logits = replace(self._logits, logits=state["logits"])
-        self._targets.set_posterior(estimate_posterior(self._logits, self._targets.fit.data))
+        self._state, first, targets = state, self._first_logits, self._targets
+        if state:
+            logits = (state["logits"] + self._bias * first.logits) / (1 + self._bias)
+            posterior = estimate_posterior(replace(first, logits=logits), targets.fit.data)
+            targets.set_posterior(posterior, state["logits"])
 
 
 def _create_objective(

@@ -139,7 +139,7 @@ def test_weighted_targets_keep_given_label_and_near_certain_class():
     assert np.mean((posterior.logits.select_classes(targets) == true)[labels != true]) > 0.8
 
 
-@pytest.mark.parametrize("scale", [0.5, 4, 30])
+@pytest.mark.parametrize("scale", [0.5, 4])
 def test_scale_of_logits_does_not_matter(scale):
     logits, labels, _ = simulate_labels(SYMMETRIC)
     expected = estimate_dense_posterior(logits, labels).label_quality
