@@ -1,0 +1,1 @@
+"""Label cleaning for models that are not nets."""
