@@ -63,16 +63,17 @@ def sample_by_class(
 
 
 def assign_folds(
-    labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+    labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator, fold_count: int | None = None
 ) -> list[np.ndarray]:
     """Return the sample indices of each fold, stratified by class, with whole groups.
 
     A sample is in no fold if its class has no sample in another fold, which could teach it.
     """
+    fold_count = fold_count or Constants.fold_count
     ranks, classes = _rank_groups(labels, groups, rng)
-    folds = np.unique_inverse(classes * len(labels) + ranks)[1] % Constants.fold_count
-    sizes = np.bincount(labels * Constants.fold_count + folds)
-    folds[sizes[labels * Constants.fold_count + folds] == np.bincount(labels)[labels]] = -1
+    folds = np.unique_inverse(classes * len(labels) + ranks)[1] % fold_count
+    sizes = np.bincount(labels * fold_count + folds)
+    folds[sizes[labels * fold_count + folds] == np.bincount(labels)[labels]] = -1
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
 
 

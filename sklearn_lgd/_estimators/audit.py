@@ -23,7 +23,7 @@ def audit_samples(detector: Any, X: Any, y: Any, **metadata: Any) -> dict[str, A
     )
     if len(probabilities) != len(y):
         raise ValueError(f"X has {len(probabilities)} samples, but y has {len(y)}.")
-    options = {"missing_label": missing_label, "allow_unlabeled": True} | metadata
+    options = {"missing_label": missing_label} | metadata
     checked = check_audit_input(y, probabilities, detector.classes_, **options)
     return audit_checked_input(checked, missing_label)
 

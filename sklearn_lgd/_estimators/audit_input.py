@@ -34,14 +34,13 @@ def check_audit_input(
     *,
     X: Any = None,
     missing_label: Any = None,
-    allow_unlabeled: bool = False,
     **metadata: Any,
 ) -> AuditInput:
     """Check the arguments of an audit.
 
     ``metadata`` is as in :func:`encode_metadata`. ``X`` is only read for its pandas index.
     """
-    y_classes, y_indices = encode_labels(y, missing_label, allow_unlabeled=allow_unlabeled)
+    y_classes, y_indices = encode_labels(y, missing_label)
     if missing_label is None and classes is None:
         warn_if_marker_is_class("y", y_classes)
     classes = _resolve_classes(classes, y_classes, list(getattr(probabilities, "columns", ())))

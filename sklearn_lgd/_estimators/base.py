@@ -100,7 +100,6 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
                 X,
                 y,
                 missing_label=self.missing_label,
-                allow_unlabeled=True,
                 trusted=trusted,
                 verified_labels=verified_labels,
                 groups=groups,

@@ -10,43 +10,51 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
 
-from .audit import audit_samples
+from .audit import audit_checked_input, audit_samples
+from .audit_input import AuditInput
 from .fit_params import (
     FIT_REQUESTS,
+    LABEL_PARAMETERS,
     SAMPLE_PARAMETERS,
     WrapperInput,
     check_wrapper_input,
     find_usable_samples,
+    has_label_model,
     qualify_fit_params,
     select_fit_arguments,
 )
-from .labels import UNLABELED, decode_labels
+from .labels import decode_labels, warn_if_marker_is_class
 from .lgd import LGDClassifier
+from .out_of_fold import predict_labels_out_of_fold, predict_proba_out_of_fold
 from .unwrap import (
-    DETECTOR_CLASSES,
     check_no_resampling,
-    find_detector,
-    find_predictor,
+    list_label_estimators,
     list_nested_estimators,
+    transform_features,
 )
-from .wrapper import Wrapper, list_components
+from .wrapper import Wrapper, find_missing_label, list_components
 
 
 class CleanedClassifier(Wrapper):
-    """Drop the samples that a detector flags, then fit any classifier on the rest.
+    """Drop the samples that a detector would relabel, then fit any classifier on the rest.
 
     This brings label cleaning to models that are not nets. If every sample of a class
-    is flagged, all of them are kept, so cleaning never removes a class.
+    would be dropped, all of them are kept, so cleaning never removes a class.
 
     Parameters
     ----------
     estimator : classifier
         Any scikit-learn classifier or pipeline. It is cloned.
     detector : classifier, default=None
-        An :class:`LGDClassifier` or :class:`AbstainingClassifier`, or a pipeline
-        that ends in one, or a search over either. It is cloned. `None` means
-        ``LGDClassifier(random_state=0)``. A :class:`~sklearn.frozen.FrozenEstimator`
-        is not refitted, and audits the samples that `fit` receives.
+        Any classifier with ``predict_proba``, alone or in a pipeline or search. It is cloned.
+
+        - An :class:`LGDClassifier` or :class:`AbstainingClassifier` is fitted once.
+        - Another classifier is cross-validated in five folds, and its probabilities are
+          audited as in :func:`audit_labels`.
+        - A :class:`~sklearn.frozen.FrozenEstimator` is not refitted, and audits the samples
+          that `fit` receives.
+        - `None` means ``LGDClassifier(random_state=0)``, checked by `estimator`: a sample is
+          kept if `estimator` predicts its given label in cross-validation.
 
     Attributes
     ----------
@@ -88,7 +96,7 @@ class CleanedClassifier(Wrapper):
         sample_weight: Any = None,
         **fit_params: Any,
     ) -> Self:
-        """Fit `detector` on all samples, and `estimator` on those that it does not flag.
+        """Fit `detector` on all samples, and `estimator` on those that it does not relabel.
 
         Parameters
         ----------
@@ -118,43 +126,86 @@ class CleanedClassifier(Wrapper):
         self : CleanedClassifier
             The fitted classifier.
         """
-        _check_detector(self._get_detector())
+        detector = self._get_detector()
+        _check_detector(detector)
         metadata = {"trusted": trusted, "verified_labels": verified_labels, "votes": votes}
         metadata |= {"groups": groups, "sample_weight": sample_weight}
         fit_input = check_wrapper_input(self, X, y, metadata | fit_params)
-        classes, data = fit_input.classes, fit_input.data
+        classes, data, labels = fit_input.classes, fit_input.data, fit_input.corrected_labels
         detector_params, estimator_params = self._route_params(fit_input.params)
 
         context = self._init_callback_context(max_subtasks=2)
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
-        detector = self._get_detector()
-        is_usable = find_usable_samples(detector, data.given_labels, data)
+        detector_labels = data.given_labels if has_label_model(detector) else labels
+        mask = find_usable_samples(detector, detector_labels, data)
         arguments = select_fit_arguments(
-            detector, X, data.given_labels, classes, detector_params, is_usable
+            detector, X, detector_labels, classes, detector_params, mask
         )
         detector = self._fit_sub_estimator(context, "detector", *arguments)
+        audit = self._audit_detector(detector, X, fit_input, detector_params)
 
-        labels = np.where(data.is_verified, data.verified_labels, data.given_labels)
-        is_refuted = _suggest_labels(detector, X, fit_input) != classes[data.given_labels]
-        is_refuted &= (labels != UNLABELED) & ~data.trusted & ~data.is_verified
-        kept = _compute_kept_mask(labels, is_refuted) & find_usable_samples(
-            self.estimator, labels, data
-        )
+        suggested = (audit or vars(list_label_estimators(detector)[-1]))["suggested_labels_"]
+        is_dropped = (suggested != classes[labels]) & data.is_labeled
+        is_dropped &= ~data.trusted & ~data.is_verified
+        if self.detector is None and is_dropped.any():
+            is_dropped &= ~self._find_confirmed_labels(X, fit_input, estimator_params)
+        is_dropped &= np.isin(labels, labels[~is_dropped])
+        kept = ~is_dropped & find_usable_samples(self.estimator, labels, data)
+
         arguments = select_fit_arguments(self.estimator, X, labels, classes, estimator_params, kept)
         self.estimator_ = self._fit_sub_estimator(context, "estimator", *arguments)
-        self.detector_, self.kept_ = detector, kept
+        for name in self.__dict__.pop("_audit_names", ()):
+            delattr(self, name)
+        self.__dict__.update(audit, _audit_names=list(audit), detector_=detector, kept_=kept)
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
+
+    def _audit_detector(
+        self, detector: Any, X: Any, fit_input: WrapperInput, params: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Return the label attributes of the samples, or none if the fitted `detector` has them."""
+        classes, data = fit_input.classes, fit_input.data
+        nested_estimators = list_nested_estimators(detector, follow_detector=True)
+        missing_label = find_missing_label(self)
+        if any(isinstance(estimator, FrozenEstimator) for estimator in nested_estimators):
+            y = decode_labels(data.given_labels, classes, missing_label)
+            features = transform_features(nested_estimators, X)
+            options = fit_input.metadata | {"missing_label": missing_label}
+            return audit_samples(nested_estimators[-1], features, y, **options)
+        if has_label_model(detector):
+            return {}
+        if missing_label is None:
+            warn_if_marker_is_class("y", classes)
+        probabilities = predict_proba_out_of_fold(detector, X, fit_input, params)
+        audit_input = AuditInput(classes, data, probabilities, fit_input.annotator_names)
+        return audit_checked_input(audit_input, missing_label)
+
+    def _find_confirmed_labels(
+        self, X: Any, fit_input: WrapperInput, params: dict[str, Any]
+    ) -> NDArray[np.bool_]:
+        """Return the samples whose label `estimator` predicts, unless other evidence refutes it.
+
+        Where the default net is the weaker model, dropping these would teach `estimator` the
+        net's errors. But `estimator` also predicts the noise that follows the features, which
+        only verified labels and dissenting votes reveal.
+        """
+        data = fit_input.data
+        if data.is_verified.any():
+            return np.zeros(len(data.given_labels), dtype=bool)
+        predicted = predict_labels_out_of_fold(self.estimator, X, fit_input, params)
+        is_confirmed = predicted == data.given_labels
+        if (votes := data.votes) is not None:
+            is_dissent = votes.labels != data.given_labels[votes.sample_indices]
+            is_confirmed[votes.sample_indices[is_dissent]] = False
+        return is_confirmed
 
     def _get_detector(self) -> Any:
         if self.detector is not None:
             return self.detector
         # Seeded, so that a seeded estimator stays reproducible once it is wrapped.
-        detector = LGDClassifier(random_state=0)
+        detector = LGDClassifier(missing_label=find_missing_label(self.estimator), random_state=0)
         if get_config()["enable_metadata_routing"]:
-            detector.set_fit_request(
-                **dict.fromkeys(detector.get_metadata_routing().fit.requests, True)
-            )
+            detector.set_fit_request(**dict.fromkeys(SAMPLE_PARAMETERS, True))
         return detector
 
     def _get_sub_estimators(self) -> dict[str, Any]:
@@ -168,9 +219,9 @@ class CleanedClassifier(Wrapper):
         detector_params = {name: params[name] for name in SAMPLE_PARAMETERS if name in params}
         # The estimator's y already contains the verified labels.
         estimator_params = {name: params[name] for name in params.keys() - {"verified_labels"}}
-        optional = ["trusted", "votes", "groups"]
+        optional = [*LABEL_PARAMETERS, "groups"]
         return (
-            qualify_fit_params(self._get_detector(), detector_params),
+            qualify_fit_params(self._get_detector(), detector_params, optional),
             qualify_fit_params(self.estimator, estimator_params, optional),
         )
 
@@ -182,29 +233,11 @@ class CleanedClassifier(Wrapper):
 
 
 def _check_detector(detector: Any) -> None:
-    components = list_components(detector)
-    if not any(isinstance(component, DETECTOR_CLASSES) for component in components):
+    if has_label_model(detector):
+        remedy = "Resample in the pipeline of estimator, not of detector."
+        check_no_resampling(list_components(detector), remedy)
+    elif not hasattr(detector, "predict_proba"):
         raise TypeError(
-            "detector must be an LGDClassifier or AbstainingClassifier, or a pipeline "
-            f"that ends in one; got {type(detector).__name__}."
+            f"detector must be a classifier with predict_proba; got {type(detector).__name__}. "
+            "CalibratedClassifierCV adds that method to any classifier."
         )
-    check_no_resampling(components, "Resample in the pipeline of estimator, not of detector.")
-
-
-def _suggest_labels(detector: Any, X: Any, fit_input: WrapperInput) -> NDArray[Any]:
-    nested_estimators = list_nested_estimators(detector, follow_detector=True)
-    if any(isinstance(estimator, FrozenEstimator) for estimator in nested_estimators):
-        # The stored results are those of the samples that it was fitted on.
-        classifier, features = find_predictor(detector, X)
-        y = decode_labels(fit_input.data.given_labels, fit_input.classes)
-        verified_labels = fit_input.metadata.get("verified_labels")
-        audit = audit_samples(classifier, features, y, verified_labels=verified_labels)
-        return audit["suggested_labels_"]
-    return find_detector(detector).suggested_labels_
-
-
-def _compute_kept_mask(
-    labels: NDArray[np.int64], is_refuted: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Return the samples that are not refuted, and all those of a class that has no others."""
-    return ~is_refuted | ~np.isin(labels, labels[~is_refuted])

@@ -44,17 +44,23 @@ class WrapperInput:
     data: TrainingData
     params: dict[str, Any]
     metadata: dict[str, Any]
+    annotator_names: list[Any] | None
+
+    @property
+    def corrected_labels(self) -> NDArray[np.int64]:
+        """Each sample's verified label if it has one, and otherwise its given label."""
+        return np.where(self.data.is_verified, self.data.verified_labels, self.data.given_labels)
 
 
 def check_wrapper_input(wrapper: Wrapper, X: Any, y: Any, params: dict[str, Any]) -> WrapperInput:
     """Check `y` and the per-sample parameters among `params`, which are omitted if None."""
     params = {k: v for k, v in params.items() if v is not None or k not in SAMPLE_PARAMETERS}
     missing_label = find_missing_label(wrapper)
-    classes, labels = encode_labels(y, missing_label, allow_unlabeled=True)
+    classes, labels = encode_labels(y, missing_label)
     axis = create_sample_axis(X, y, len(labels))
     keys = _find_parameter_keys(wrapper, params)
     metadata = {name: params[key] for name, key in keys.items()}
-    data, _ = encode_metadata(labels, classes, axis, missing_label, **metadata)
+    data, annotator_names = encode_metadata(labels, classes, axis, missing_label, **metadata)
     for name, value in metadata.items():
         if name == "verified_labels":
             metadata[name] = decode_labels(data.verified_labels, classes)
@@ -63,7 +69,7 @@ def check_wrapper_input(wrapper: Wrapper, X: Any, y: Any, params: dict[str, Any]
         else:
             metadata[name] = read_complete_argument(name, value, axis)
         params[keys[name]] = metadata[name]
-    return WrapperInput(classes, data, params, metadata)
+    return WrapperInput(classes, data, params, metadata, annotator_names)
 
 
 def select_fit_arguments(
@@ -83,9 +89,13 @@ def find_usable_samples(
     estimator: Any, labels: NDArray[np.int64], data: TrainingData
 ) -> NDArray[np.bool_]:
     """Return a mask without the unlabeled and zero-weight samples that `estimator` would misuse."""
-    classifier, _ = find_final_classifier(estimator)
-    is_usable = (labels != UNLABELED) | isinstance(classifier, (*DETECTOR_CLASSES, Wrapper))
-    return is_usable & ((data.weights > 0) | _accepts_sample_weight(classifier))
+    is_usable = (labels != UNLABELED) | has_label_model(estimator)
+    return is_usable & ((data.weights > 0) | _accepts_sample_weight(estimator))
+
+
+def has_label_model(estimator: Any) -> bool:
+    """Return whether the final classifier of `estimator` is one of this package."""
+    return isinstance(find_final_classifier(estimator)[0], (*DETECTOR_CLASSES, Wrapper))
 
 
 def qualify_fit_params(
@@ -105,7 +115,7 @@ def qualify_fit_params(
             or _is_search(classifier)
             or has_fit_parameter(classifier, name)
         )
-        if name == "sample_weight" and not _accepts_sample_weight(classifier):
+        if name == "sample_weight" and not _accepts_sample_weight(estimator):
             # Ensembles pass weights to any estimator that names them, as the wrappers do.
             warnings.warn(
                 f"{type(classifier).__name__} does not accept sample_weight, so it is fitted "
@@ -131,10 +141,14 @@ def find_final_classifier(estimator: Any, *, stops_at_search: bool = False) -> t
 
 def _is_search(estimator: Any) -> bool:
     # The base class of scikit-learn's searches is private, and those of other libraries lack it.
-    return {"estimator", "error_score"} <= vars(estimator).keys()
+    return {"estimator", "error_score"} <= getattr(estimator, "__dict__", {}).keys()
 
 
-def _accepts_sample_weight(classifier: Any) -> bool:
+def _accepts_sample_weight(estimator: Any) -> bool:
+    classifier, _ = find_final_classifier(estimator)
+    # A search may replace a pipeline's "passthrough" with any classifier.
+    if not hasattr(classifier, "fit"):
+        return True
     parameters = signature(classifier.fit).parameters.values()
     return any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in parameters)
 

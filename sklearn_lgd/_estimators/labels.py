@@ -16,11 +16,9 @@ UNLABELED = -1
 _MIN_CLASS_COUNT_FOR_MARKER = 4
 
 
-def encode_labels(
-    y: Any, missing_label: Any = None, *, allow_unlabeled: bool = False
-) -> tuple[NDArray[Any], NDArray[np.int64]]:
+def encode_labels(y: Any, missing_label: Any = None) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """Return the sorted classes in `y`, and each sample's class index or ``UNLABELED``."""
-    column = _read_labels(y, missing_label, allow_unlabeled)
+    column = _read_labels(y, missing_label, allow_unlabeled=True)
     classes = find_classes(column.values)
     return classes, encode_column("y", column, classes)
 

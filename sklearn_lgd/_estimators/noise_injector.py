@@ -134,7 +134,7 @@ class NoiseInjector(BaseEstimator):
         """
         check_is_fitted(self)
         self._check_params(self.classes_)
-        present_classes, encoded_labels = encode_labels(y, allow_unlabeled=True)
+        present_classes, encoded_labels = encode_labels(y)
         class_indices = find_class_indices("y", present_classes, self.classes_)
         return self._corrupt_labels(np.append(class_indices, UNLABELED)[encoded_labels], X)
 
@@ -157,7 +157,7 @@ class NoiseInjector(BaseEstimator):
         return self._corrupt_labels(self._fit_encode(y), X)
 
     def _fit_encode(self, y: ArrayLike) -> IntArray:
-        classes, encoded_labels = encode_labels(y, allow_unlabeled=True)
+        classes, encoded_labels = encode_labels(y)
         if len(classes) < 2:
             raise ValueError("Label noise requires at least 2 classes; y has one class.")
         self._check_params(classes)

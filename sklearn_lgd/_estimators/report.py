@@ -13,11 +13,12 @@ from .audit_input import check_audit_input
 from .labels import decode_labels, encode_labels
 from .unwrap import (
     check_no_resampling,
-    find_detector,
+    list_label_estimators,
     list_nested_estimators,
     list_preprocessing_steps,
     transform_features,
 )
+from .wrapper import find_missing_label
 
 
 def label_report(model: Any, y: ArrayLike, X: Any = None, *, votes: Any = None) -> pd.DataFrame:
@@ -67,14 +68,15 @@ def label_report(model: Any, y: ArrayLike, X: Any = None, *, votes: Any = None) 
     """
     require_extra("report", "label_report")
     detector = find_audited_estimator(model)
-    estimators = list_nested_estimators(model, follow_detector=True)
     if X is not None:
+        estimators = list_nested_estimators(model, follow_detector=True)
         _check_same_order(X, y)
         features = transform_features(estimators, X)
-        return _build_report(audit_samples(detector, features, y, votes=votes), y)
+        options = {"votes": votes, "missing_label": find_missing_label(model)}
+        return _build_report(audit_samples(estimators[-1], features, y, **options), y)
     if votes is not None:
         raise ValueError("votes requires X. Pass the votes on the training samples to fit.")
-    _check_training_labels(estimators, y)
+    _check_training_labels(list_label_estimators(model), y)
     return _build_report(vars(detector), y)
 
 
@@ -128,7 +130,6 @@ def audit_labels(
         y,
         probabilities,
         classes,
-        allow_unlabeled=True,
         verified_labels=verified_labels,
         votes=votes,
     )
@@ -137,7 +138,7 @@ def audit_labels(
 
 def find_audited_estimator(model: Any) -> Any:
     """Return the estimator in ``model`` whose attributes describe its training labels."""
-    detector = find_detector(model)
+    detector = list_label_estimators(model)[-1]
     if getattr(detector, "termination_condition_", None) == "interrupted":
         raise ValueError(
             "The fit was interrupted (termination_condition_='interrupted'), so it has no label "
@@ -179,7 +180,7 @@ def _check_training_labels(estimators: list[Any], y: Any) -> None:
     )
     detector = estimators[-1]
     labels, given_labels = (
-        decode_labels(*encode_labels(values, missing_label, allow_unlabeled=True)[::-1], "")
+        decode_labels(*encode_labels(values, missing_label)[::-1], "")
         for missing_label in [getattr(detector, "missing_label", None)]
         for values in (y, detector.given_labels_)
     )

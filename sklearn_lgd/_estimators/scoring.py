@@ -13,7 +13,7 @@ def score_labeled_samples(
     y: Any, y_pred: Any, sample_weight: Any = None, missing_label: Any = None
 ) -> float:
     """Return the accuracy of `y_pred` on the samples that have a label in `y`."""
-    classes, labels = encode_labels(y, missing_label, allow_unlabeled=True)
+    classes, labels = encode_labels(y, missing_label)
     y_pred, is_labeled = convert_to_array(y_pred), labels != UNLABELED
     if len(y_pred) != len(labels):
         raise ValueError(

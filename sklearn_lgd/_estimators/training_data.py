@@ -54,14 +54,10 @@ class FitInput:
         )
 
 
-def check_training_data(
-    X: Any, y: Any, *, missing_label: Any = None, allow_unlabeled: bool = False, **metadata: Any
-) -> FitInput:
+def check_training_data(X: Any, y: Any, *, missing_label: Any = None, **metadata: Any) -> FitInput:
     """Check the arguments of ``fit``. ``metadata`` is as in :func:`encode_metadata`."""
     features = check_features(X)
-    classes, given_labels = encode_labels(
-        read_labels(X) if y is None else y, missing_label, allow_unlabeled=allow_unlabeled
-    )
+    classes, given_labels = encode_labels(read_labels(X) if y is None else y, missing_label)
     sample_count = len(given_labels)
     if count_samples(features) != sample_count:
         is_input_list = isinstance(X, list | tuple) and features.shape[1] == sample_count

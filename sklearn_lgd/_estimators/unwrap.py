@@ -76,7 +76,7 @@ def transform_features(estimators: Iterable[Any], X: Any) -> Any:
 
 
 def find_detector(model: Any) -> Any:
-    """Return the classifier that scored the labels that `model` was fitted on."""
+    """Return the classifier of this package that is, or is the detector of, `model`."""
     classifier = list_nested_estimators(model, follow_detector=True)[-1]
     if not isinstance(classifier, DETECTOR_CLASSES):
         raise TypeError(
@@ -84,6 +84,18 @@ def find_detector(model: Any) -> Any:
             f"pipeline or search, but found {type(classifier).__name__}."
         )
     return classifier
+
+
+def list_label_estimators(model: Any) -> list[Any]:
+    """List the nested estimators of `model`, down to the one that has the label attributes.
+
+    That is a `CleanedClassifier` if it audited the probabilities of its detector.
+    """
+    estimators = list_nested_estimators(model, follow_detector=True)
+    for depth, estimator in enumerate(estimators):
+        if isinstance(estimator, Wrapper) and hasattr(estimator, "label_quality_"):
+            return estimators[: depth + 1]
+    return [*estimators[:-1], find_detector(model)]
 
 
 def list_nested_estimators(model: Any, *, follow_detector: bool) -> list[Any]:

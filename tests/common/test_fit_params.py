@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn import config_context
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn import clone, config_context
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -17,6 +17,7 @@ INDICES = np.arange(len(y))
 METADATA = {
     "trusted": (y == y_true) & (INDICES % 4 == 0),
     "verified_labels": np.where(INDICES % 4 == 1, y_true, None),
+    "votes": np.c_[y, np.where(INDICES % 2, y_true, np.nan)],
     "groups": INDICES // 2,
     "sample_weight": 1.0 + INDICES % 3,
 }
@@ -92,3 +93,16 @@ def test_groups_are_shifted_together(direct_model):
 def test_parameter_of_wrong_length_raises(make_classifier, name):
     with pytest.raises(ValueError, match=name):
         make_classifier().fit(X, y, **{name: METADATA[name][1:]})
+
+
+@pytest.mark.parametrize("missing_label", [None, -1])
+def test_unlabeled_samples_pass_through_searches_and_wrappers(make_classifier, missing_label):
+    labels = np.where(INDICES % 5 == 0, np.nan if missing_label is None else missing_label, y)
+    classifier = make_classifier(missing_label=missing_label)
+    expected = clone(classifier).fit(X, labels)
+    search = GridSearchCV(wrap_in_pipeline(classifier), {}, cv=KFold(2), error_score="raise")
+    model = NoiseInjectionClassifier(CleanedClassifier(GaussianNB(), search), NoiseInjector(rate=0))
+    detector = model.fit(X, labels).estimator_.detector_
+    assert detector.best_score_ > 0.6
+    assert_array_equal(detector.predict_proba(X), expected.predict_proba(X))
+    assert model.classes_.tolist() == [0, 1, 2]

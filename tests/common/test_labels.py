@@ -114,8 +114,7 @@ def test_misaligned_class_weights_raise(fit_classifier):
     ("labels", "message"),
     [
         (None, "requires y"),
-        (np.where(y == 0, np.nan, y), "missing"),
-        ([None, *NAMED_LABELS[1:]], "missing"),
+        (np.full(len(y), np.nan), "missing"),
         (y + 0.5, "continuous"),
         (np.eye(3)[y], "Multi-label"),
         (0 * y, "one class"),

@@ -234,7 +234,7 @@ def test_tensors_reach_sub_estimators_as_arrays():
 def test_unlabeled_samples_reach_only_classifiers_that_accept_them(missing_label):
     is_labeled = INDICES % 5 > 0
     labels = np.where(is_labeled, y, missing_label)
-    detector = type("Detector", (RecordingDetector,), {"missing_label": missing_label})()
+    detector = RecordingDetector(missing_label=missing_label)
     is_confirmed = is_labeled & (INDICES % 4 > 0)
 
     model = CleanedClassifier(GaussianNB(), detector).fit(X, labels)

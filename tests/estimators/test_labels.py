@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from sklearn_lgd._estimators.labels import UNLABELED, decode_labels, encode_labels
+from sklearn_lgd._estimators.labels import UNLABELED, check_labels, decode_labels, encode_labels
 
 TEXT, NUMBERS, FLAGS = ["b", "a", "b"], [7, -1, 7], [True, False, True]
 
@@ -83,7 +83,7 @@ def test_column_vector_warns(y):
 )
 def test_invalid_labels_raise(y, message):
     with pytest.raises(ValueError, match=message):
-        encode_labels(y)
+        check_labels(y)
 
 
 @pytest.mark.parametrize(
@@ -108,11 +108,11 @@ def test_invalid_labels_raise(y, message):
     ],
 )
 def test_missing_label_is_not_a_class(y, missing_label, kind):
-    classes, encoded_labels = encode_labels(y, missing_label, allow_unlabeled=True)
+    classes, encoded_labels = encode_labels(y, missing_label)
     assert classes.dtype.kind == kind
     assert encoded_labels.tolist() == [1, UNLABELED, 0]
     decoded = decode_labels(encoded_labels, classes, missing_label)
-    actual_classes, actual = encode_labels(decoded, missing_label, allow_unlabeled=True)
+    actual_classes, actual = encode_labels(decoded, missing_label)
     assert (actual_classes.tolist(), actual_classes.dtype.kind) == (classes.tolist(), kind)
     np.testing.assert_array_equal(actual, encoded_labels)
 

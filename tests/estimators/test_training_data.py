@@ -24,7 +24,7 @@ NAMED_VOTES = np.where(VOTES < 0, None, CLASS_NAMES[VOTES])
 
 
 def check_data(X=X, y=y, **arguments):
-    return check_training_data(X, y, allow_unlabeled=True, **arguments).select_training_data()
+    return check_training_data(X, y, **arguments).select_training_data()
 
 
 def convert_to_dense(data):

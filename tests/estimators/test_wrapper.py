@@ -31,7 +31,7 @@ def make_wrappers(estimator):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(
-    make_wrappers(LogisticRegression()),
+    [*make_wrappers(LogisticRegression()), CleanedClassifier(LogisticRegression(), GaussianNB())],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": "Repeating samples changes random draws."
         for kind in ("dense", "sparse")
