@@ -107,14 +107,17 @@ def compute_annotator_statistics(
 ) -> AnnotatorStatistics:
     """Return each annotator's expected accuracy and most frequent error under a posterior.
 
-    The accuracy is shrunk toward that of all votes, and is NaN without any vote.
+    The accuracy is NaN without any vote. It is shrunk toward that of the median annotator, since a
+    few inaccurate annotators may give most of the votes.
     """
     annotators, annotator_count = votes.annotator_indices, votes.annotator_count
     candidates, counts = classes[votes.sample_indices], probabilities[votes.sample_indices]
     is_correct = candidates == votes.labels[:, None]
     vote_counts = np.bincount(annotators, minlength=annotator_count)
     correct_counts = np.bincount(annotators, (counts * is_correct).sum(axis=1), annotator_count)
-    accuracies = _shrink(correct_counts, vote_counts, correct_counts.sum() / max(len(counts), 1))
+    has_votes = vote_counts > 0
+    rates = correct_counts[has_votes] / vote_counts[has_votes]
+    accuracies = _shrink(correct_counts, vote_counts, np.median(rates) if len(rates) else 0.0)
 
     cells = candidates.astype(np.intp) * class_count + votes.labels[:, None]
     coordinates = np.repeat(annotators, cells.shape[1]), cells.ravel()
@@ -122,7 +125,7 @@ def compute_annotator_statistics(
     errors = csr_array(((counts * ~is_correct).ravel(), coordinates), shape)
     confusions = np.column_stack(np.divmod(errors.argmax(axis=1), class_count))
     confusions[errors.max(axis=1).toarray().round() == 0] = -1
-    return AnnotatorStatistics(vote_counts, np.where(vote_counts, accuracies, np.nan), confusions)
+    return AnnotatorStatistics(vote_counts, np.where(has_votes, accuracies, np.nan), confusions)
 
 
 class _VoteCells:

@@ -25,7 +25,7 @@ def annotator_report(model: Any) -> pd.DataFrame:
 
         - ``vote_count``: the number of votes;
         - ``accuracy``: the expected fraction of correct votes. With few votes, it is close to the
-          accuracy of all votes. Without any, it is NaN, and the row is last;
+          median annotator's. Without any, it is NaN, and the row is last;
         - ``true_label`` and ``voted_label``: the most frequent confusion, or missing values if no
           confusion is expected to have occurred.
 

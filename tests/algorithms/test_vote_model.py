@@ -223,6 +223,12 @@ def test_statistics_rank_the_annotators(crowd):
     assert_array_equal(statistics.confusions[20], [-1, -1])
 
 
+def test_active_random_annotators_do_not_lower_the_accuracy_of_others():
+    crowd = simulate_crowd([0.9] * 100, 3, sample_count=500)
+    problem = crowd.add_columns(*np.random.default_rng(1).integers(4, size=(3, 500)))
+    assert problem.compute_statistics().accuracies[:100].mean() == pytest.approx(0.9, abs=0.03)
+
+
 def test_memory_is_proportional_to_the_votes():
     problem = simulate_crowd([0.8] * 500, 3, class_count=1000, signal=5)
     arguments = problem.get_arguments()
