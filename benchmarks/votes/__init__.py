@@ -1,0 +1,1 @@
+"""Learning from the votes of crowds, language models and labeling rules."""
