@@ -1,8 +1,9 @@
 """The mean of an outcome over a finite population, from a random sample of each stratum.
 
-Outcomes are from 0 to 1, and NaN where they are not observed. Each stratum gets a Wilson interval
-with a finite population correction. The distances from the strata's means to their limits are
-added in quadrature, which is the method of variance estimates recovery (MOVER). A stratum without
+Outcomes are from 0 to 1, and NaN where they are not observed. Each stratum gets an Agresti-Coull
+interval with a finite population correction. The distances from the strata's means to their limits
+are added in quadrature, which is the method of variance estimates recovery (MOVER). Wilson's
+narrower limits would undercover in that sum, so they serve only a single stratum. A stratum without
 observations contributes 1/2 to the mean, and its whole range to the interval.
 """
 
@@ -27,20 +28,23 @@ def compute_stratified_interval(
     """Return the limits of a two-sided confidence interval around the unweighted estimate."""
     quantile = ndtri((1 + confidence) / 2)
     distances, unobserved_count = np.zeros((1, 2)), 0
+    is_single = strata.min() == strata.max()
     for stratum in np.unique(strata):
         values = outcomes[strata == stratum]
         observed = values[~np.isnan(values)]
         if len(observed) == 0:
             unobserved_count += len(values)
         else:
-            stratum_distances = _compute_wilson_distances(observed, len(values), quantile)
+            stratum_distances = _compute_distances(observed, len(values), quantile, is_single)
             distances = np.vstack([distances, len(values) * stratum_distances])
     below, above = (np.linalg.norm(distances, axis=0) + unobserved_count / 2) / len(strata)
     estimate = estimate_stratified_mean(outcomes, strata)
     return max(estimate - float(below), 0.0), min(estimate + float(above), 1.0)
 
 
-def _compute_wilson_distances(observed: np.ndarray, size: int, quantile: float) -> np.ndarray:
+def _compute_distances(
+    observed: np.ndarray, size: int, quantile: float, is_wilson: bool
+) -> np.ndarray:
     """Return the distances from the mean to the lower and upper limit, in a stratum of ``size``."""
     count, mean = len(observed), observed.mean()
     # Outcomes between 0 and 1 vary less than binary ones with the same mean. Agresti and Coull's
@@ -49,6 +53,7 @@ def _compute_wilson_distances(observed: np.ndarray, size: int, quantile: float) 
     variance_deficit = observed @ (1 - observed) / (count + quantile**2)
     variance_ratio = 1 - variance_deficit / (smoothed_mean * (1 - smoothed_mean))
     scale = quantile**2 * variance_ratio * (size - count) / max(size - 1, 1) / count
-    shift = scale * (0.5 - mean)
-    half_width = np.sqrt(scale * mean * (1 - mean) + scale**2 / 4)
-    return np.array([half_width - shift, half_width + shift]) / (1 + scale)
+    center = (mean + scale / 2) / (1 + scale)
+    variance = (mean * (1 - mean) + scale / 4) / (1 + scale) if is_wilson else center * (1 - center)
+    half_width = np.sqrt(variance * scale / (1 + scale))
+    return np.abs(np.clip([center - half_width, center + half_width], 0, 1) - mean)
