@@ -26,8 +26,20 @@ _COMPARISON_TITLES = {
     "negative_rate": "Interval below 0",
     "selection_rate": "Search selects it",
 }
+_GROUP_METHOD_TITLES = {
+    "cleanlab": "cleanlab with GroupKFold",
+    "groups": "With groups",
+    "no-groups": "Without groups",
+}
 #: The tables that are written to the manual.
-MANUAL_TABLES = ("review", "review-rounds", "accuracy-intervals", "model-comparison")
+MANUAL_TABLES = (
+    "review",
+    "review-rounds",
+    "review-groups",
+    "review-audit",
+    "accuracy-intervals",
+    "model-comparison",
+)
 
 
 def compute_paired_means(records: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -65,6 +77,18 @@ def build_interval_table(records: pd.DataFrame) -> pd.DataFrame:
         "Largest such width": ("width_ratio", "max"),
     }
     return 100 * records.groupby(counts).agg(**columns)
+
+
+def build_audit_table(records: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate each method's F1 and average precision, for each audited model."""
+    parts = []
+    for metric, title in {"f1": "F1", "average_precision": "Average precision"}.items():
+        means = compute_paired_means(records, metric).sort_index(axis=1, level="variant")
+        titles = [f"{title}: {method}, {model}" for method, model in means.columns]
+        parts.append(means.set_axis(titles, axis=1))
+    table = mark_held_out(pd.concat(parts, axis=1))
+    table.loc["Mean"] = table.mean()
+    return table
 
 
 def build_manual_table(records: pd.DataFrame) -> pd.DataFrame:
@@ -111,12 +135,11 @@ def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
         means = 100 * comparisons.groupby("case")[list(_COMPARISON_TITLES)].mean()
         tables["model-comparison"] = mark_held_out(means.rename(columns=_COMPARISON_TITLES))
     if len(grouped := records[records.variant == "groups"]):
-        tables["groups"] = 100 * grouped.groupby(["case", "method"])[["recall", "precision"]].mean()
+        means = 100 * grouped.groupby(["case", "method"])[["recall", "precision"]].mean()
+        means = means.rename(columns=str.title).rename(_GROUP_METHOD_TITLES, level="method")
+        tables["review-groups"] = means.rename_axis(["Case", "Method"])
     if len(audits := records[records.variant.isin(audit.MODELS)]):
-        for metric in ("f1", "average_precision"):
-            table = compute_paired_means(audits, metric).sort_index(axis=1, level="variant")
-            table.loc["Mean"] = table.mean()
-            tables[f"audit-{metric}"] = table.set_axis(table.columns.map(", ".join), axis=1)
+        tables["review-audit"] = build_audit_table(audits)
     if len(timings := records[records.case == audit.TIMING_CASE]):
         tables["audit-time"] = timings.groupby("method")[["cpu_seconds"]].median()
     return {name: format_table(table) for name, table in tables.items()}
