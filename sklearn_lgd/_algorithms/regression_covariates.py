@@ -62,7 +62,7 @@ def _create_vote_block(votes: Votes, given_labels: np.ndarray) -> FeatureReader:
     """Encode each pair of an annotator and a class, less what the given label implies."""
     pair_ids = votes.labels.astype(np.int64) * votes.annotator_count + votes.annotator_indices
     columns = np.unique_inverse(pair_ids).inverse_indices
-    shape = len(given_labels), columns.max() + 1
+    shape = len(given_labels), int(columns.max()) + 1
     one_hot = sparse.csr_array((np.ones(len(columns)), (votes.sample_indices, columns)), shape)
     vectors = normalize(one_hot @ _create_sketch(shape[1]))
     strata = np.unique_inverse(given_labels).inverse_indices
