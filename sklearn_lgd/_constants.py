@@ -36,7 +36,7 @@ class Constants:
     #: Pseudo-counts in each row of a transition matrix.
     prior_count = 10.0
     #: The steps of EM from the sizes of the labels toward those of the true classes.
-    class_size_steps = 3
+    class_size_steps = 8
     #: A label of higher quality is never worth a review.
     max_issue_quality = 0.75
     #: ``y`` is independent of the votes if a larger fraction of its labels received no vote.
