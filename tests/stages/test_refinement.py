@@ -4,8 +4,17 @@ import numpy as np
 import pytest
 
 from sklearn_lgd import NoiseInjector
-from sklearn_lgd._stages import refinement
-from tests.stages.data import X_test, compute_recall, fit_classifier, make_net, y, y_test, y_true
+from tests.stages.data import (
+    X,
+    X_test,
+    add_noise,
+    compute_recall,
+    fit_classifier,
+    make_net,
+    y,
+    y_test,
+    y_true,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -19,16 +28,36 @@ def test_refinement_corrects_pair_noise():
     assert refined > max(0.92, selected + 0.03)
 
 
-@pytest.mark.parametrize("is_harmful", [False, True])
-def test_refinement_is_undone_only_if_harmful(is_harmful, monkeypatch):
+@pytest.mark.parametrize("noise_rate", [0, 0.2])
+def test_mixup_does_not_harm_few_features(noise_rate):
     """On a checkerboard, an interpolation of two samples often has the other class."""
-    if is_harmful:
-        monkeypatch.setattr(refinement, "_choose_mixup_alpha", lambda *_: 8.0)
     features = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
-    labels = np.floor(2 * features).sum(axis=1) % 2
-    model = fit_classifier(features, labels, make_net(max_epochs=25, lr=0.01))
-    assert model.refined_ is not is_harmful
-    assert model.score(features, labels) > 0.9
+    true = (np.floor(2 * features).sum(axis=1) % 2).astype(int)
+    arguments = features, add_noise(true, noise_rate), make_net(max_epochs=40, lr=0.01)
+    selected, refined = (
+        fit_classifier(*arguments, refine=refine).score(features, true) for refine in (False, True)
+    )
+    assert refined > max(0.85, selected - 0.01)
+
+
+@pytest.mark.parametrize("missing_label", [None, -1])
+def test_unlabeled_samples_get_suggestions_and_raise_accuracy(missing_label):
+    is_labeled = np.arange(len(y)) < 200
+    labels = np.where(is_labeled, y, missing_label or np.nan)
+    model = fit_classifier(y=labels, missing_label=missing_label)
+    assert model.classes_.tolist() == list(range(10))
+    assert np.isnan(model.label_quality_[~is_labeled]).all()
+    assert max(model.label_issue_indices_.max(), model.reverse_indices_.max()) < 200
+    assert model.noise_rate_ == pytest.approx(1 - model.label_quality_[is_labeled].mean())
+    assert model.score(X, labels) == model.score(X[is_labeled], y[is_labeled])
+    accuracy = fit_classifier(X[is_labeled], y[is_labeled]).score(X_test, y_test)
+    assert model.score(X_test, y_test) > accuracy
+    assert np.mean((model.suggested_labels_ == y_true)[~is_labeled]) > accuracy - 0.03
+
+
+def test_marker_of_scikit_learn_warns():
+    with pytest.warns(UserWarning, match="missing_label"):
+        fit_classifier(y=np.where(np.arange(len(y)) < 200, y, -1), net=make_net(max_epochs=1))
 
 
 @pytest.mark.parametrize("review_count", [100, 250])

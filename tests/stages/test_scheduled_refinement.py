@@ -25,10 +25,8 @@ class StepHook(Callback):
             self.function(net)
 
 
-def fit_recording_rates(classifier_class, scheduler, max_epochs):
-    """Return the fitted model and the learning rate of each training step."""
-    rates = []
-    net = MLPNet(
+def make_net(scheduler, max_epochs, rates):
+    return MLPNet(
         lr=LEARNING_RATE,
         batch_size=BATCH_SIZE,
         max_epochs=max_epochs,
@@ -38,11 +36,15 @@ def fit_recording_rates(classifier_class, scheduler, max_epochs):
             StepHook(lambda net: rates.append(net.optimizer_.param_groups[0]["lr"])),
         ],
     )
-    return classifier_class(net, random_state=0).fit(X, y), rates
+
+
+def fit_recording_rates(classifier_class, scheduler, max_epochs):
+    """Return the fitted model and the learning rate of each training step."""
+    rates = []
+    return classifier_class(make_net(scheduler, max_epochs, rates), random_state=0).fit(X, y), rates
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("classifier_class", [LGDClassifier, AbstainingClassifier])
 @pytest.mark.parametrize(
     "scheduler",
     [
@@ -57,18 +59,37 @@ def fit_recording_rates(classifier_class, scheduler, max_epochs):
     ],
     ids=["cosine", "steps", "one-cycle"],
 )
-def test_refinement_repeats_the_end_of_the_schedule(classifier_class, scheduler):
-    model, rates = fit_recording_rates(classifier_class, scheduler, max_epochs=6)
-    selection_rates, refinement_rates = np.split(rates, [6 * STEPS_PER_EPOCH])
-    np.testing.assert_allclose(refinement_rates, selection_rates[4 * STEPS_PER_EPOCH :])
-    assert model.refined_
+def test_net_that_does_not_memorize_trains_one_schedule(scheduler):
+    model, rates = fit_recording_rates(LGDClassifier, scheduler, max_epochs=6)
+    expected_rates = []
+    make_net(scheduler, 6, expected_rates).fit(X, y)
+    np.testing.assert_allclose(rates, expected_rates)
+    assert model.termination_condition_ == "schedule"
     assert model.score(X, y_true) > 0.95
     assert np.mean(model.suggested_labels_ == y_true) > 0.95
 
 
+def test_abstaining_net_ends_at_the_end_of_the_schedule():
+    scheduler = LRScheduler("CosineAnnealingLR", T_max=6)
+    model, rates = fit_recording_rates(AbstainingClassifier, scheduler, max_epochs=6)
+    selection_rates, refinement_rates = np.split(rates, [6 * STEPS_PER_EPOCH])
+    np.testing.assert_allclose(refinement_rates, selection_rates[-len(refinement_rates) :])
+    assert model.score(X, y_true) > 0.95
+
+
+def test_net_that_memorizes_restarts_the_schedule():
+    features = np.c_[X, np.random.default_rng(1).normal(size=(SAMPLE_COUNT, 1000))]
+    scheduler, rates = LRScheduler("CosineAnnealingLR", T_max=12), []
+    net = make_net(scheduler, 12, rates).set_params(lr=0.003, module__hidden_layer_sizes=(64,))
+    model = LGDClassifier(net, random_state=0).fit(features, y)
+    assert len(rates) == (3 + 12) * STEPS_PER_EPOCH
+    assert rates[3 * STEPS_PER_EPOCH] == 0.003
+    assert model.score(features, y_true) > net.fit(features, y).score(features, y_true) + 0.03
+
+
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
-def test_three_epochs_of_fine_tuning_take_one_more():
+def test_three_epochs_of_fine_tuning_take_no_more():
     scheduler = LRScheduler("CosineAnnealingLR", T_max=3)
     model, rates = fit_recording_rates(LGDClassifier, scheduler, max_epochs=3)
-    assert len(rates) == 4 * STEPS_PER_EPOCH
+    assert len(rates) == 3 * STEPS_PER_EPOCH
     assert model.noise_rate_ == pytest.approx(np.mean(y != y_true), abs=0.04)
