@@ -97,14 +97,20 @@ class Posterior:
 
 
 def estimate_posterior(
-    logits: TopKLogits, data: TrainingData, abstains: np.ndarray | None = None
+    logits: TopKLogits,
+    data: TrainingData,
+    *,
+    is_underfit: bool = False,
+    abstains: np.ndarray | None = None,
 ) -> Posterior:
     """Return the posterior, without the verified labels. ``abstains`` marks unreliable labels."""
     weights, is_labeled = data.weights * data.is_labeled, data.is_labeled
     logits = calibrate_logits(logits, weights, data.class_count)
-    is_informative = is_above_chance(logits if is_labeled.all() else logits[is_labeled])
+    is_informative = is_above_chance(logits if weights.all() else logits[weights > 0])
     prior = logits.scale(Constants.inverse_temperature)
-    matrix = estimate_transition_matrix(prior, weights * ~data.trusted, data.class_count)
+    matrix = estimate_transition_matrix(
+        prior, weights * ~data.trusted, data.class_count, is_underfit
+    )
     ratios = matrix.estimate_size_ratios(
         np.bincount(logits.given_labels, weights, data.class_count)
     )

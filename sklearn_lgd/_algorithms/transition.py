@@ -43,13 +43,14 @@ class TransitionMatrix:
 
 
 def estimate_transition_matrix(
-    prior: TopKLogits, weights: np.ndarray, class_count: int
+    prior: TopKLogits, weights: np.ndarray, class_count: int, is_underfit: bool
 ) -> TransitionMatrix:
     """Return the label frequencies of each class's anchors, at the noise rate of all samples.
 
     The anchors show which classes are confused. Hard samples get more incorrect labels, so the
-    odds of noise are scaled to those of a disagreement of any prediction with its label. Each row
-    has ``prior_count`` pseudo-counts of uniform noise, and no entry exceeds the diagonal.
+    odds of noise are scaled to those of a disagreement of any prediction with its label, unless
+    the net ``is_underfit`` and errs on those samples itself. Each row has ``prior_count``
+    pseudo-counts of uniform noise, and no entry exceeds the diagonal.
     """
     counts, disagrees = (
         _count_anchors(prior, weights, class_count),
@@ -57,6 +58,7 @@ def estimate_transition_matrix(
     )
     anchor_odds = (counts.sum() - counts.trace() + 0.5) / (counts.trace() + 0.5)
     odds = (weights @ disagrees + 0.5) / (weights @ ~disagrees + 0.5)
+    odds = anchor_odds if is_underfit else odds
     pseudo_count = Constants.prior_count / (1 + anchor_odds)
     diagonal = counts.diagonal() + pseudo_count
     floors = np.minimum(pseudo_count * odds / (class_count - 1), diagonal)

@@ -49,6 +49,12 @@ def audit_checked_input(checked: AuditInput, missing_label: Any = None) -> dict[
             "cover several classes.",
             stacklevel=3,
         )
+    elif (probabilities.max(axis=1) == 1).all():
+        warnings.warn(
+            "All probabilities are 0 or 1, so every error of the model is reported as a label "
+            "issue. Use a model with graded probabilities.",
+            stacklevel=3,
+        )
     elif len(unpredicted := _find_unpredicted_classes(probabilities, data.given_labels)):
         warnings.warn(
             f"The probabilities of the classes {classes[unpredicted[:5]].tolist()} are no higher "

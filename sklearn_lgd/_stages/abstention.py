@@ -72,7 +72,7 @@ def add_abstention_evidence(
             stacklevel=3,
         )
         return posterior
-    return estimate_posterior(posterior.logits, posterior.data, abstains)
+    return estimate_posterior(posterior.logits, posterior.data, abstains=abstains)
 
 
 def estimate_abstention_threshold(fit: FitContext) -> float | None:

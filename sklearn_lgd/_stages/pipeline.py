@@ -56,7 +56,8 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
 
     # Beyond the paper: estimate the true classes, and train on them.
     logits, bias = estimate_out_of_sample_logits(fit, selection, next(rngs))
-    posterior = estimate_posterior(logits, data)
+    plan = plan_refinement(fit, selection, bias)
+    posterior = estimate_posterior(logits, data, is_underfit=plan.is_weighted)
     yield (result := FitResult(selection, weights, posterior))
     if not posterior.is_above_chance:
         warnings.warn(
@@ -66,7 +67,7 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
             ConvergenceWarning,
             stacklevel=2,
         )
-    plan, rng = plan_refinement(fit, selection, bias), next(rngs)
+    rng = next(rngs)
     # A schedule is completed in any case, since a net may only learn at its lower rates.
     if config.refine and (posterior.is_above_chance or net.has_schedule):
         abstains = fit.predict_abstention(weights)

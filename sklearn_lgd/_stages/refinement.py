@@ -74,7 +74,8 @@ def run_self_training(
     logits = replace(logits, logits=logits.logits.copy(order="F"))
     logits.logits[unlabeled] = fit.predict_candidates(logits, unlabeled).logits
     plan = replace(plan, initial_weights=weights, initial_epoch=0, has_unlabeled=True)
-    return run_refinement(fit, plan, estimate_posterior(logits, fit.data), abstains, rng)
+    posterior = estimate_posterior(logits, fit.data, is_underfit=plan.is_weighted)
+    return run_refinement(fit, plan, posterior, abstains, rng)
 
 
 class PosteriorTargets:
@@ -149,7 +150,7 @@ class _UpdateEvaluator:
     """
 
     def __init__(self, targets: PosteriorTargets, plan: RefinementPlan) -> None:
-        self._targets, self._bias = targets, plan.memorization_bias
+        self._targets, self._plan = targets, plan
         count = plan.last_epoch if plan.is_weighted else Constants.update_count
         epochs = np.linspace(plan.initial_epoch, plan.last_epoch, count + 1)[1:]
         self._update_epochs = set(np.ceil(epochs).astype(int).tolist())
@@ -167,8 +168,11 @@ class _UpdateEvaluator:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._state, first, targets = state, self._first_logits, self._targets
         if state:
-            logits = (state["logits"] + self._bias * first.logits) / (1 + self._bias)
-            posterior = estimate_posterior(replace(first, logits=logits), targets.fit.data)
+            bias = self._plan.memorization_bias
+            logits = (state["logits"] + bias * first.logits) / (1 + bias)
+            posterior = estimate_posterior(
+                replace(first, logits=logits), targets.fit.data, is_underfit=self._plan.is_weighted
+            )
             targets.set_posterior(posterior, state["logits"])
 
 
