@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._algorithms.posterior import Posterior, estimate_posterior
+from .._algorithms.top_k_logits import GIVEN
 from .._constants import Constants
 from .._skorch.runner import TrainedWeights
 from .._training.objectives import Objective
@@ -35,6 +36,8 @@ class RefinementPlan:
 def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) -> RefinementPlan:
     """Return the plan that suits the net's schedule and its memorization ``bias``."""
     best_epoch, max_epochs = selection.best_epoch, fit.net.max_epochs
+    # The targets of refinement are memorized less than incorrect labels are.
+    bias = min(bias, 1)
     if not fit.net.has_schedule:
         min_count = Constants.min_refinement_steps * best_epoch // max(selection.best_step, 1)
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
@@ -145,8 +148,8 @@ class PosteriorTargets:
 class _UpdateEvaluator:
     """Updates the posterior from the net's logits: in each epoch if they are recorded.
 
-    A net confirms the targets that it memorizes, so the first logits keep the weight
-    ``bias / (1 + bias)``.
+    A net confirms the targets that it memorizes, so the memorization bias is removed, and the first
+    logits keep the weight ``bias / (1 + bias)``.
     """
 
     def __init__(self, targets: PosteriorTargets, plan: RefinementPlan) -> None:
@@ -166,14 +169,14 @@ class _UpdateEvaluator:
         return self._state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._state, first, targets = state, self._first_logits, self._targets
+        self._state, first, data = state, self._first_logits, self._targets.fit.data
         if state:
             bias = self._plan.memorization_bias
-            logits = (state["logits"] + bias * first.logits) / (1 + bias)
-            posterior = estimate_posterior(
-                replace(first, logits=logits), targets.fit.data, is_underfit=self._plan.is_weighted
-            )
-            targets.set_posterior(posterior, state["logits"])
+            offsets = bias * (1 - first.compute_probabilities()[:, GIVEN]) * data.is_labeled
+            refined = replace(first, logits=state["logits"]).subtract_offsets(offsets)
+            logits = replace(first, logits=(refined.logits + bias * first.logits) / (1 + bias))
+            posterior = estimate_posterior(logits, data, is_underfit=self._plan.is_weighted)
+            self._targets.set_posterior(posterior, state["logits"])
 
 
 def _create_objective(
@@ -188,7 +191,7 @@ def _create_objective(
     if config.mixup == "auto" and fit.net.supports_mixup and not plan.is_weighted:
         mixup_alpha = min(1, Constants.mixup_gain * posterior.noise_rate)
         # Mixup only prevents memorization, and a whole schedule memorizes more than selection.
-        mixup_alpha *= 1 if plan.initial_weights is None else min(1, plan.memorization_bias)
+        mixup_alpha *= 1 if plan.initial_weights is None else plan.memorization_bias
     return fit.create_objective(
         fit.split.labels, rng, mixup_alpha=mixup_alpha, abstention_alpha=alpha
     )

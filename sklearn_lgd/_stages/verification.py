@@ -24,8 +24,9 @@ def run_verification(
 ) -> tuple[TrainedWeights, Posterior]:
     """Return the weights and the posterior after the correction. Only ``config.refine`` trains."""
     data, features = fit.data, fit.net.current.features
-    # An id's value says nothing about its sample, and a Dataset may be slow to read.
-    read_features = None if features.is_lazy or features.keep_integers else features.get_matrix
+    # An id's value says nothing about its sample.
+    has_features = not features.keep_integers and features.get_matrix(np.arange(1)).size
+    read_features = features.get_matrix if has_features else None
     posterior = apply_verified_labels(prior, read_features)
     targets = compute_verified_targets(prior, posterior)
     if targets is None or not fit.config.refine:
