@@ -31,8 +31,9 @@ def fit_lgd(unlabeled_count: int, trial: Trial) -> FitResult:
     data = trial.data.select_train(slice(LABELED_COUNT + unlabeled_count))
     data = replace(data, y=np.where(np.arange(len(data.y)) < LABELED_COUNT, data.y, -1))
     augmentation = getattr(trial.case, "augmentation", None)
-    options = {"missing_label": -1, "augmentation": augmentation, "random_state": trial.seed}
-    model = LGDClassifier(trial.build_net(), **options)
+    model = LGDClassifier(
+        trial.build_net(), missing_label=-1, augmentation=augmentation, random_state=trial.seed
+    )
     result = fit_and_predict(model, data)
     # A rare class may have no label, and then has no column.
     columns = np.eye(data.n_classes)[model.classes_]

@@ -22,7 +22,8 @@ PADDING_ID = 0
 
 
 def autocast_to_bfloat16(inputs: Tensor) -> torch.autocast:
-    return torch.autocast(inputs.device.type, torch.bfloat16)
+    """Most CPUs emulate bfloat16, which is several times slower than float32."""
+    return torch.autocast(inputs.device.type, torch.bfloat16, enabled=not inputs.is_cpu)
 
 
 class ImageClassifier(nn.Module):

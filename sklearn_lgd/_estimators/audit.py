@@ -34,9 +34,9 @@ def audit_checked_input(checked: AuditInput, missing_label: Any = None) -> dict[
     labels, batches = data.given_labels.clip(min=0), []
     # A forest's probability of 0 means less than its resolution, not that a class is impossible.
     floor = probabilities.min(where=probabilities > 0, initial=1) / len(classes)
-    floor += np.finfo(np.float32).eps
+    floor = max(floor, np.finfo(probabilities.dtype).tiny)
     for batch in gen_batches(len(labels), compute_batch_size(len(classes))):
-        logits = np.log(probabilities[batch].astype(np.float32) + np.float32(floor))
+        logits = np.log(probabilities[batch].clip(min=floor))
         is_voted = data.get_vote_mask(np.arange(batch.start, batch.stop))
         batches.append(select_top_k(logits, labels[batch], is_voted=is_voted))
     posterior = estimate_posterior(

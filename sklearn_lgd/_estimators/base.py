@@ -240,7 +240,7 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         for name in ("_transition_matrix", "_annotators"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _train_net(self, net: Any, fit_input: FitInput, config: FitConfig, monitor: Any) -> None:
         """Run the stages, and set the attributes of the last that completes."""
@@ -254,7 +254,9 @@ class BaseNetClassifier(CallbackSupportMixin, ClassifierMixin, NetHolder):
             for result in results:
                 runner.load_weights(result.weights)
                 net = runner.finish()
-                vars(self).update(get_fitted_attributes(result, net, fit_input, self.missing_label))
+                self.__dict__.update(
+                    get_fitted_attributes(result, net, fit_input, self.missing_label)
+                )
                 if is_interrupted:
                     self.termination_condition_ = "interrupted"
             if is_interrupted:

@@ -26,7 +26,7 @@ from .distributed import broadcast_object, is_distributed
 from .inference import list_modules
 from .initialization import InitializedNet
 from .loaders import build_loader
-from .net_state import get_net_state, list_optimizers, release_training_memory, set_net_state
+from .net_state import get_net_state, release_training_memory, set_net_state
 from .overrides import has_default_loss
 from .patching import patch_attributes
 from .training_loader import SkorchBatch, TrainingLoader, build_validation_loader
@@ -66,7 +66,6 @@ class TrainingLoop:
     ) -> None:
         self.net = initialized.net
         self.trainer = trainer
-        self.max_learning_rate = 0.0
         self._returns_tensor = initialized.probe.returns_tensor
         self._datasets = datasets
         self._callbacks = callbacks
@@ -83,12 +82,6 @@ class TrainingLoop:
         self._batch_count = self._start_epoch = 0
         self._evaluation_steps: set[int] = set()
         self._resumed_state: dict[str, Any] | None = None
-
-    @property
-    def learning_rate(self) -> float:
-        """The largest current learning rate of any parameter group."""
-        optimizers = list_optimizers(self.net)
-        return max(float(group.get("lr", 0)) for o in optimizers for group in o.param_groups)
 
     def run(self, state: dict[str, Any] | None = None) -> None:
         """Train, from ``state`` if given, until the trainer is finished or interrupted."""
@@ -114,7 +107,6 @@ class TrainingLoop:
             "history": list(self.net.history),
             "trainer": self.trainer.state_dict(),
             "rng": get_rng_state(self.trainer.objective.device),
-            "max_learning_rate": self.max_learning_rate,
         }
 
     def remove_patches(self) -> None:
@@ -128,9 +120,7 @@ class TrainingLoop:
             set_net_state(self.net, self.trainer.weights, self._callbacks, state.pop("net"))
             self.net.history = History(state["history"])
             self.trainer.load_state_dict(state.pop("trainer"))
-            self.max_learning_rate = state["max_learning_rate"]
         else:
-            self.max_learning_rate = self.learning_rate
             skip_epochs(self.net, self._skipped_epochs)
             self.trainer.epoch = len(self._skipped_epochs)
         self._start_epoch = self.trainer.epoch
@@ -157,7 +147,6 @@ class TrainingLoop:
             trainer.load_initial_weights(self._initial_weights)
             seed_global_rngs(self._seed, objective.device)
         trainer.begin_epoch()
-        self.max_learning_rate = max(self.max_learning_rate, self.learning_rate)
         count = self._evaluations_per_epoch
         offsets = {self._batch_count * index // count for index in range(1, count)} - {0}
         self._evaluation_steps = {trainer.step + offset for offset in offsets}

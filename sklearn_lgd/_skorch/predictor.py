@@ -1,15 +1,11 @@
 """What the stages of a fit read from the current copy of the user's net."""
 
-import math
-
 import numpy as np
-import torch
 
 from .callbacks import has_fixed_schedule
 from .distributed import broadcast_object
-from .inference import BatchReducer, evaluation_mode, predict_in_batches
+from .inference import BatchReducer, predict_in_batches
 from .initialization import InitializedNet
-from .loaders import is_default_loader
 
 
 class NetPredictor:
@@ -18,14 +14,9 @@ class NetPredictor:
     current: InitializedNet
 
     @property
-    def sample_shape(self) -> tuple[int, ...] | None:
-        """The shape of one sample, or ``None`` if the input is not one tensor."""
-        return self.current.probe.sample_shape
-
-    @property
     def supports_mixup(self) -> bool:
         """Whether an interpolation of two samples is a valid input."""
-        return self.sample_shape is not None and not self.current.features.keep_integers
+        return self.current.probe.takes_tensor and not self.current.features.keep_integers
 
     @property
     def has_schedule(self) -> bool:
@@ -38,14 +29,6 @@ class NetPredictor:
         options = self.current.net.get_params_for("iterator_train")
         return any(options.get(name) is not None for name in ("sampler", "batch_sampler"))
 
-    @property
-    def may_reweight_classes(self) -> bool:
-        """Whether class weights, a sampler or a user-defined loader may bias the class prior."""
-        net = self.current.net
-        weights = [getattr(net.criterion_, name, None) for name in ("weight", "pos_weight")]
-        has_weights = any(weight is not None for weight in weights)
-        return has_weights or self.has_sampler or not is_default_loader(net, training=True)
-
     def predict_in_batches(
         self, sample_indices: np.ndarray, reduce_batch: BatchReducer
     ) -> list[np.ndarray]:
@@ -53,23 +36,3 @@ class NetPredictor:
         current = self.current
         arguments = (current.output_spec, current.evaluation_loader, sample_indices, reduce_batch)
         return broadcast_object(current.net, predict_in_batches(current.net, *arguments))
-
-    def predict_mixtures(
-        self, sample_indices: np.ndarray, rng: np.random.Generator
-    ) -> list[np.ndarray]:
-        """Return the logits of samples, of a random partner of each, and of their midpoints."""
-        current, batches = self.current, []
-        batch_count = math.ceil(len(sample_indices) / current.output_spec.batch_size)
-        with evaluation_mode(current.net):
-            for indices in np.array_split(sample_indices, batch_count):
-                loader = current.evaluation_loader.iterate_batches(np.sort(indices), len(indices))
-                inputs = torch.cat([inputs for inputs, _ in loader])
-                partners = rng.permutation(len(indices))
-                mixed_inputs = (inputs + inputs[torch.from_numpy(partners)]) / 2
-                logits, mixed_logits = (
-                    current.output_spec.compute_logits(current.net, X).cpu().numpy()
-                    for X in (inputs, mixed_inputs)
-                )
-                batches.append((logits, logits[partners], mixed_logits))
-        arrays = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
-        return broadcast_object(current.net, arrays)

@@ -27,14 +27,14 @@ _RESHAPE_OPERATIONS = ("View", "Squeeze", "Reshape", "Select")
 class ProbeResult:
     """The result of one forward pass.
 
-    ``sample_shape`` is ``None`` unless the input is one tensor. ``layers`` are in execution order.
+    ``layers`` are in execution order.
     """
 
     output_count: int
     has_single_score: bool
     returns_tensor: bool
     is_probability: bool
-    sample_shape: tuple[int, ...] | None
+    takes_tensor: bool
     batch_size: int
     layers: list[nn.Module]
 
@@ -65,7 +65,7 @@ def probe_module(net: NeuralNet, features: FeatureStore) -> ProbeResult:
         has_single_score=scores.ndim == 1,
         returns_tensor=isinstance(output, torch.Tensor),
         is_probability=_is_probability(net, scores),
-        sample_shape=tuple(inputs.shape[1:]) if isinstance(inputs, torch.Tensor) else None,
+        takes_tensor=isinstance(inputs, torch.Tensor),
         batch_size=_choose_batch_size(net, activation_count / sample_count),
         layers=layers,
     )

@@ -24,9 +24,6 @@ from .pickling import make_portable
 from .predictor import NetPredictor
 from .validation import create_validation_set
 
-#: A schedule has ended when the learning rate is below this fraction of its maximum.
-_DECAYED_FRACTION = 0.1
-
 
 class RunMonitor(Protocol):
     """Observes the runs of a fit."""
@@ -50,7 +47,6 @@ class TrainedWeights:
 
     snapshot: Snapshot
     history: Any
-    has_decayed_schedule: bool
     is_stop_requested: bool = False
 
 
@@ -158,13 +154,7 @@ class NetRunner(NetPredictor):
             )
             state = self._checkpoint.load(run_index) if self._checkpoint else None
             loop.run(broadcast_object(net, state))
-        is_decayed = loop.learning_rate <= _DECAYED_FRACTION * loop.max_learning_rate
-        result = TrainedWeights(
-            trainer.best_weights,
-            net.history,
-            self.has_schedule and is_decayed,
-            run_evaluator.is_stop_requested,
-        )
+        result = TrainedWeights(trainer.best_weights, net.history, run_evaluator.is_stop_requested)
         self._frozen_values.add_snapshot(result.snapshot)
         if not is_auxiliary:
             self._callbacks.end_run(net)

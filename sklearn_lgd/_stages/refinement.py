@@ -43,7 +43,10 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
         is_weighted = selection.termination_condition == "max_epochs"
         return RefinementPlan(selection.weights, 0, count, bias, is_weighted)
-    if bias > Constants.max_memorization_bias and best_epoch <= count_selection_epochs(max_epochs):
+    is_overfit = (
+        bias > Constants.max_memorization_bias or selection.termination_condition == "patience"
+    )
+    if is_overfit and best_epoch <= count_selection_epochs(max_epochs):
         return RefinementPlan(None, 0, max_epochs, bias, False)
     return RefinementPlan(
         selection.weights, min(best_epoch, max_epochs - 1), max_epochs, bias, True

@@ -71,7 +71,7 @@ def run_selection(fit: FitContext, rng: np.random.Generator) -> SelectionResult:
     except TrainingInterrupted as interrupt:
         result = interrupt.result and evaluator.create_result(interrupt.result)
         raise TrainingInterrupted(result) from None
-    is_improving = stopping.best_step == evaluator.last.step and not weights.has_decayed_schedule
+    is_improving = stopping.best_step == evaluator.last.step and not net.has_schedule
     if is_improving and min_epoch < evaluator.last.epoch == net.max_epochs:
         warnings.warn(
             f"The score was still rising at max_epochs={net.max_epochs}. Raise the net's "

@@ -82,6 +82,7 @@ class FitContext:
         if self.net.has_sampler:
             excluded = np.setdiff1d(all_indices, sample_indices)
             sample_indices = replace_held_out(all_indices, excluded, rng)
+        options.setdefault("averaging", self.config.averaging)
         validation_indices = split.reverse_indices
         if not len(validation_indices):
             validation_indices = split.leftover_indices[::_VALIDATION_STRIDE]
@@ -92,7 +93,7 @@ class FitContext:
             sample_indices=sample_indices,
             validation_indices=validation_indices,
             given_labels=split.labels,
-            **{"averaging": self.config.averaging} | options,
+            **options,
         )
 
     def predict_candidates(self, candidates: TopKLogits, sample_indices: np.ndarray) -> TopKLogits:

@@ -36,4 +36,6 @@ def create_data(given, class_count, trusted=None, **metadata):
 
 def estimate_dense_posterior(logits, given, abstains=None, **metadata):
     candidates = TopKLogits(*select_top_k(logits, given.clip(min=0)))
-    return estimate_posterior(candidates, create_data(given, logits.shape[1], **metadata), abstains=abstains)
+    return estimate_posterior(
+        candidates, create_data(given, logits.shape[1], **metadata), abstains=abstains
+    )

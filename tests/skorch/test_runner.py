@@ -82,7 +82,6 @@ def test_initial_epoch_continues_schedule_and_freezing(scheduler):
     second = train_once(runner, initial_weights=first, initial_epoch=2)
     assert list_learning_rates(second.history) == list_learning_rates(first.history)
     assert second.history[:, "stage"] == [1, 1, 2, 2, 2]
-    assert first.has_decayed_schedule
     assert torch.equal(runner.current.net.module_[0].weight, make_module()[0].weight)
 
 
