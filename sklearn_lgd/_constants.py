@@ -50,10 +50,10 @@ class Constants:
     recording_rate = 0.4
     #: Mixup's alpha per unit of noise rate.
     mixup_gain = 5.0
-    #: A net with a higher memorization bias restarts its schedule.
-    max_memorization_bias = 0.2
+    #: A net with a higher memorization bias restarts its schedule once its score falls.
+    max_memorization_bias = 0.15
     #: In a weighted run, only a class of this probability replaces a given label.
-    min_relabel_probability = 0.8
+    min_relabel_probability = 0.95
 
     # Abstention
     #: ``alpha="auto"`` is at least this fraction of log k, or else ``min_alpha``.

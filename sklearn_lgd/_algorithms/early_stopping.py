@@ -25,7 +25,7 @@ def compute_lor_metrics(
     }
 
 
-def compute_guarded_score(logits: TopKLogits, control: ControlGroup) -> float:
+def compute_guarded_score(logits: TopKLogits, control: ControlGroup, bias: float) -> float:
     """Return the mean spherical score, ``p[y] / |p|``, of the reverse samples' given labels.
 
     Training never saw these labels, so it is a held-out score once the memorization bias of the
@@ -34,7 +34,6 @@ def compute_guarded_score(logits: TopKLogits, control: ControlGroup) -> float:
     """
     weights = None
     if control.is_reverse.any():
-        bias = control.estimate_bias(logits, SHIFTED)
         logits = remove_memorization_bias(logits[control.is_reverse], bias, SHIFTED)
         weights = control.reverse_weights
     return float(np.average(np.sqrt(logits.compute_probabilities(2)[:, GIVEN]), weights=weights))

@@ -80,7 +80,8 @@ class Posterior:
         The sum of a row is the sample's weight. A net that underfits would learn its own errors
         from the rest of the posterior.
         """
-        is_kept = self.logits.compute_probabilities() > Constants.min_relabel_probability
+        prior = self.logits.compute_probabilities(Constants.inverse_temperature)
+        is_kept = prior > Constants.min_relabel_probability
         is_kept[:, GIVEN] |= self.data.is_labeled
         return self.probabilities * is_kept
 
@@ -103,11 +104,14 @@ def estimate_posterior(
     is_underfit: bool = False,
     abstains: np.ndarray | None = None,
 ) -> Posterior:
-    """Return the posterior, without the verified labels. ``abstains`` marks unreliable labels."""
+    """Return the posterior, without the verified labels. ``abstains`` marks unreliable labels.
+
+    A net that ``is_underfit`` errs on hard samples itself, so its logits are sharpened half as much.
+    """
     weights, is_labeled = data.weights * data.is_labeled, data.is_labeled
     logits = calibrate_logits(logits, weights, data.class_count)
     is_informative = is_above_chance(logits if weights.all() else logits[weights > 0])
-    prior = logits.scale(Constants.inverse_temperature)
+    prior = logits.scale(Constants.inverse_temperature / (2 if is_underfit else 1))
     matrix = estimate_transition_matrix(
         prior, weights * ~data.trusted, data.class_count, is_underfit
     )

@@ -35,7 +35,7 @@ class LGDClassifier(BaseNetClassifier):
     patience : int, "auto" or None, default="auto"
         The epochs after the best one at which selection stops. ``"auto"`` is 100 steps, or a
         quarter of the best step if that is more; it also hands a learning-rate schedule to
-        refinement after a quarter of its epochs. ``None`` runs all of ``max_epochs``.
+        refinement after a quarter to a half of its epochs. ``None`` runs all of ``max_epochs``.
     refine : bool, default=True
         Whether to train again, on corrected labels, after selection.
     mixup : float or "auto", default="auto"

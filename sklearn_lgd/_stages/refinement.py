@@ -17,7 +17,7 @@ from .._training.objectives import Objective
 from .._training.recording import RecordingRule
 from .._training.trainer import EvaluationResult, Evaluator, Progress
 from .abstention import compute_constant_alpha
-from .selection import SelectionResult, count_selection_epochs
+from .selection import SelectionResult
 from .training import FitContext
 
 
@@ -43,10 +43,9 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
         is_weighted = selection.termination_condition == "max_epochs"
         return RefinementPlan(selection.weights, 0, count, bias, is_weighted)
-    is_overfit = (
-        bias > Constants.max_memorization_bias or selection.termination_condition == "patience"
-    )
-    if is_overfit and best_epoch <= count_selection_epochs(max_epochs):
+    has_peaked = best_epoch < len(selection.weights.history) and 2 * best_epoch <= max_epochs
+    is_stopped = selection.termination_condition == "patience"
+    if has_peaked and (is_stopped or bias > Constants.max_memorization_bias):
         return RefinementPlan(None, 0, max_epochs, bias, False)
     return RefinementPlan(
         selection.weights, min(best_epoch, max_epochs - 1), max_epochs, bias, True

@@ -13,7 +13,7 @@ from .._algorithms.early_stopping import (
     compute_lor_metrics,
     is_above_chance,
 )
-from .._algorithms.top_k_logits import TopKLogits, select_top_k
+from .._algorithms.top_k_logits import SHIFTED, TopKLogits, select_top_k
 from .._constants import Constants
 from .._skorch.runner import TrainedWeights, TrainingInterrupted
 from .._training.trainer import EvaluationResult, Progress
@@ -38,25 +38,23 @@ class SelectionResult:
     history: dict[str, np.ndarray]
 
 
-def count_selection_epochs(max_epochs: int) -> int:
-    """Return the epochs of a schedule after which refinement continues or restarts it."""
-    return max(1, int(Constants.training_fraction * max_epochs))
-
-
 def run_selection(fit: FitContext, rng: np.random.Generator) -> SelectionResult:
     """Train until the selection rule stops. An interrupt carries the result so far."""
     net, config = fit.net, fit.config
     mixup_alpha = 0.0 if config.mixup == "auto" else float(config.mixup)
     objective = fit.create_objective(fit.split.get_training_labels(), rng, mixup_alpha=mixup_alpha)
     schedule, min_epoch, max_epochs = None, 1, net.max_epochs
+    handover_epoch = max_epochs
     if config.abstention is not None and objective.abstaining_loss is not None:
         loss = objective.abstaining_loss
         schedule = AbstentionSchedule(loss, config.abstention, fit.data, max_epochs)
         min_epoch = max_epochs if config.beta is None else schedule.warmup_epochs + 1
     elif net.has_schedule and config.refine and config.patience == "auto":
-        max_epochs = count_selection_epochs(max_epochs)
+        # Refinement takes over the schedule. Until its middle, a net that memorizes may peak.
+        handover_epoch = int(Constants.training_fraction * max_epochs)
+        max_epochs = max(1, max_epochs // 2)
     stopping = EarlyStopping(config.patience, min_epoch)
-    evaluator = _SelectionEvaluator(fit, stopping, schedule, rng)
+    evaluator = _SelectionEvaluator(fit, stopping, schedule, handover_epoch, rng)
     is_per_epoch = config.selection == "lor" or config.beta is None or max_epochs < net.max_epochs
     try:
         weights = fit.train_net(
@@ -88,11 +86,13 @@ class _SelectionEvaluator:
         fit: FitContext,
         stopping: EarlyStopping,
         schedule: AbstentionSchedule | None,
+        handover_epoch: int,
         rng: np.random.Generator,
     ) -> None:
         self._fit = fit
         self._stopping = stopping
         self._schedule = schedule
+        self._handover_epoch = handover_epoch
         max_count = None if fit.config.selection == "lor" else _MAX_LEFTOVER_COUNT
         self._control = fit.split.sample_control_group(fit.data, max_count, rng)
         self._records: list[dict[str, float]] = []
@@ -106,14 +106,21 @@ class _SelectionEvaluator:
         logits = TopKLogits(*arrays[:2])
         metrics = compute_lor_metrics(predicted, logits, control.is_reverse)
         is_lor = self._fit.config.selection == "lor" and control.is_reverse.any()
-        metrics["score"] = metrics["lor"] if is_lor else compute_guarded_score(logits, control)
+        bias = control.estimate_bias(logits, SHIFTED)
+        metrics["score"] = (
+            metrics["lor"] if is_lor else compute_guarded_score(logits, control, bias)
+        )
         if self._schedule is not None:
             metrics |= self._schedule.update(progress, *arrays[2:])
         if progress.is_epoch_end:
             self._records.append({"epoch": epoch, **metrics})
         self.last = progress
         is_best = self._stopping.update(metrics["score"], epoch, step, is_above_chance(logits))
-        should_stop = progress.is_epoch_end and self._stopping.should_stop(epoch, step)
+        may_peak = is_best and bias > Constants.max_memorization_bias
+        is_handover = epoch >= self._handover_epoch and not may_peak
+        should_stop = progress.is_epoch_end and (
+            is_handover or self._stopping.should_stop(epoch, step)
+        )
         return EvaluationResult(is_best, should_stop, metrics)
 
     def create_result(self, weights: TrainedWeights) -> SelectionResult:

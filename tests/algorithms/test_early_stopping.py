@@ -62,7 +62,7 @@ def test_guarded_score_prefers_calibrated_logits():
     weights = np.full(4000, 1 / 4000)
     control = ControlGroup(np.arange(4000), np.zeros(4000, dtype=bool), weights[:0], weights)
     untrained, calibrated, overconfident = (
-        compute_guarded_score(candidates.scale(scale), control) for scale in (0, 1, 5)
+        compute_guarded_score(candidates.scale(scale), control, 0) for scale in (0, 1, 5)
     )
     assert calibrated > max(untrained, overconfident) + 0.03
 
