@@ -50,7 +50,7 @@ class Constants:
     recording_rate = 0.4
     #: Mixup's alpha per unit of noise rate.
     mixup_gain = 5.0
-    #: A net with a higher memorization bias restarts its schedule once its score falls.
+    #: A net with a higher memorization bias overfits as soon as its score has peaked.
     max_memorization_bias = 0.15
     #: In a weighted run, only a class of this probability replaces a given label.
     min_relabel_probability = 0.95

@@ -78,9 +78,13 @@ class EarlyStopping:
         """Return whether the patience has run out at the end of ``epoch``."""
         if self.patience != "auto":
             return self.patience is not None and epoch - self.best_epoch >= int(self.patience)
-        patience = max(Constants.patience_steps, Constants.training_fraction * self.best_step)
         # Some nets stay at chance accuracy for several epochs before they learn.
-        return self.is_above_chance and step - self.best_step >= patience
+        has_waited = step - self.best_step >= Constants.patience_steps
+        return self.is_above_chance and has_waited and self.has_peaked(step)
+
+    def has_peaked(self, step: int) -> bool:
+        """Return whether training has gone on for ``training_fraction`` beyond the best step."""
+        return step >= (1 + Constants.training_fraction) * self.best_step
 
     def state_dict(self) -> dict[str, Any]:
         """Return the state that :meth:`update` changes."""

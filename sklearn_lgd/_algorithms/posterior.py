@@ -106,7 +106,7 @@ def estimate_posterior(
 ) -> Posterior:
     """Return the posterior, without the verified labels. ``abstains`` marks unreliable labels.
 
-    A net that ``is_underfit`` errs on hard samples itself, so its logits are sharpened half as much.
+    A net that ``is_underfit`` errs on hard samples itself, so it is sharpened half as much.
     """
     weights, is_labeled = data.weights * data.is_labeled, data.is_labeled
     logits = calibrate_logits(logits, weights, data.class_count)

@@ -38,14 +38,14 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
     best_epoch, max_epochs = selection.best_epoch, fit.net.max_epochs
     # The targets of refinement are memorized less than incorrect labels are.
     bias = min(bias, 1)
+    is_overfit = selection.termination_condition == "patience" or (
+        selection.has_peaked and bias > Constants.max_memorization_bias
+    )
     if not fit.net.has_schedule:
         min_count = Constants.min_refinement_steps * best_epoch // max(selection.best_step, 1)
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
-        is_weighted = selection.termination_condition == "max_epochs"
-        return RefinementPlan(selection.weights, 0, count, bias, is_weighted)
-    has_peaked = best_epoch < len(selection.weights.history) and 2 * best_epoch <= max_epochs
-    is_stopped = selection.termination_condition == "patience"
-    if has_peaked and (is_stopped or bias > Constants.max_memorization_bias):
+        return RefinementPlan(selection.weights, 0, count, bias, not is_overfit)
+    if is_overfit and 2 * best_epoch <= max_epochs:
         return RefinementPlan(None, 0, max_epochs, bias, False)
     return RefinementPlan(
         selection.weights, min(best_epoch, max_epochs - 1), max_epochs, bias, True

@@ -28,7 +28,7 @@ _MIN_EVALUATION_COUNT = 10
 
 @dataclass(frozen=True, eq=False)
 class SelectionResult:
-    """The selected weights, and the metrics of each epoch."""
+    """The selected weights, the metrics of each epoch, and whether the score has peaked."""
 
     weights: TrainedWeights
     reverse_indices: np.ndarray
@@ -36,6 +36,7 @@ class SelectionResult:
     best_step: int
     termination_condition: str
     history: dict[str, np.ndarray]
+    has_peaked: bool
 
 
 def run_selection(fit: FitContext, rng: np.random.Generator) -> SelectionResult:
@@ -116,7 +117,7 @@ class _SelectionEvaluator:
             self._records.append({"epoch": epoch, **metrics})
         self.last = progress
         is_best = self._stopping.update(metrics["score"], epoch, step, is_above_chance(logits))
-        may_peak = is_best and bias > Constants.max_memorization_bias
+        may_peak = bias > Constants.max_memorization_bias and not self._stopping.has_peaked(step)
         is_handover = epoch >= self._handover_epoch and not may_peak
         should_stop = progress.is_epoch_end and (
             is_handover or self._stopping.should_stop(epoch, step)
@@ -135,6 +136,7 @@ class _SelectionEvaluator:
             stopping.best_step,
             "callback" if weights.is_stop_requested else condition,
             {name: np.array([record[name] for record in self._records]) for name in names},
+            stopping.has_peaked(self.last.step),
         )
 
     def state_dict(self) -> dict[str, Any]:

@@ -72,7 +72,12 @@ def test_small_review_that_barely_changes_the_targets_keeps_the_net():
     model = make_classifier().fit(X, y, verified_labels=confirmations)
     expected_module = make_classifier().fit(X, y).estimator_.module_
     assert all(
-        map(torch.equal, model.estimator_.module_.parameters(), expected_module.parameters())
+        map(
+            torch.equal,
+            model.estimator_.module_.parameters(),
+            expected_module.parameters(),
+            strict=True,
+        )
     )
     assert_array_equal(model.suggested_labels_[model.verified_indices_], confirmations)
 
