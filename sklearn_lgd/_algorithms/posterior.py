@@ -74,16 +74,15 @@ class Posterior:
         losses = -xlogy(self.probabilities, self.logits.compute_probabilities() + 1e-12).sum(axis=1)
         return float(np.average(losses, weights=self.data.weights))
 
-    def compute_weighted_targets(self) -> np.ndarray:
-        """Return the posterior of the given label and of a near-certain class, and 0 for others.
+    def find_weighted_targets(self) -> np.ndarray:
+        """Return the mask of each sample's given label and of any near-certain class.
 
-        The sum of a row is the sample's weight. A net that underfits would learn its own errors
-        from the rest of the posterior.
+        A net that underfits would learn its own errors from the rest of the posterior.
         """
         prior = self.logits.compute_probabilities(Constants.inverse_temperature)
-        is_kept = prior > Constants.min_relabel_probability
-        is_kept[:, GIVEN] |= self.data.is_labeled
-        return self.probabilities * is_kept
+        is_target = prior > Constants.min_relabel_probability
+        is_target[:, GIVEN] |= self.data.is_labeled
+        return is_target
 
     def compute_transition_matrix(self) -> csr_array:
         """Return the sparse matrix of the probabilities that true class i is labeled j."""

@@ -14,8 +14,8 @@ from .._algorithms.top_k_logits import GIVEN
 from .._constants import Constants
 from .._skorch.runner import TrainedWeights
 from .._training.objectives import Objective
-from .._training.recording import RecordingRule
 from .._training.trainer import EvaluationResult, Evaluator, Progress
+from .._training.weighting import WeightingRule
 from .abstention import compute_constant_alpha
 from .selection import SelectionResult
 from .training import FitContext
@@ -102,22 +102,22 @@ class PosteriorTargets:
         self._objective = _create_objective(fit, plan, posterior, rng)
         self._rule = None
         if plan.is_weighted:
-            current, logits = fit.net.current, posterior.logits
-            self._rule = self._objective.batch_rule = RecordingRule(
-                logits.classes, logits.logits, current.target_spec, current.probe.is_probability
+            # A step's logits count as much as their average, less the net's memorization.
+            gain = Constants.inverse_temperature / 4 / (1 + plan.memorization_bias)
+            current = fit.net.current
+            self._rule = self._objective.batch_rule = WeightingRule(
+                posterior.logits.classes, current.target_spec, current.probe.is_probability, gain
             )
         self.set_posterior(posterior, posterior.logits.logits)
 
     def set_posterior(self, posterior: Posterior, net_logits: np.ndarray) -> None:
         """Replace the targets and weights, and the recorded logits from which they follow."""
-        self.posterior = posterior
-        if self._rule is None:
-            targets = posterior.probabilities.copy()
-        else:
-            targets = posterior.compute_weighted_targets()
-            weights = targets.sum(axis=1)
-            targets = targets / weights[:, None].clip(min=np.finfo(np.float32).tiny)
-            self._rule.set_state(net_logits, np.maximum(weights, self._abstains))
+        self.posterior, targets = posterior, posterior.probabilities.copy()
+        if self._rule is not None:
+            is_target = posterior.find_weighted_targets() | self._abstains[:, None]
+            self._rule.set_state(net_logits, targets, is_target)
+            targets *= is_target
+            targets /= targets.sum(axis=1, keepdims=True).clip(min=np.finfo(np.float32).tiny)
         targets[self._abstains] = 0
         self._objective.targets.set_soft_targets(posterior.logits.classes, targets)
 

@@ -133,10 +133,10 @@ def test_review_threshold_maximizes_expected_f1(quality):
 def test_weighted_targets_keep_given_label_and_near_certain_class():
     logits, labels, true = simulate_labels(make_symmetric_matrix(5, 0.1), separation=4.5)
     posterior = estimate_dense_posterior(logits, labels)
-    targets = posterior.compute_weighted_targets()
-    np.testing.assert_array_equal(targets[:, 0], posterior.probabilities[:, 0])
-    assert (np.count_nonzero(targets, axis=1) <= 2).all()
-    assert np.mean((posterior.logits.select_classes(targets) == true)[labels != true]) > 0.8
+    is_target = posterior.find_weighted_targets()
+    assert is_target[:, 0].all()
+    assert (is_target.sum(axis=1) <= 2).all()
+    assert is_target[posterior.logits.classes == true[:, None]][labels != true].mean() > 0.8
 
 
 @pytest.mark.parametrize("scale", [0.5, 4])
