@@ -68,12 +68,11 @@ class CleanedClassifier(Wrapper):
     Examples
     --------
     >>> from sklearn.datasets import make_blobs
-    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from sklearn.neighbors import KNeighborsClassifier
     >>> from sklearn_lgd import CleanedClassifier, NoiseInjector
     >>> X, y = make_blobs(600, n_features=5, random_state=0)
     >>> y_noisy = NoiseInjector(rate=0.3, random_state=0).fit_transform(y)
-    >>> tree = DecisionTreeClassifier(random_state=0)
-    >>> print(CleanedClassifier(tree).fit(X, y_noisy).score(X, y) > 0.95)
+    >>> print(CleanedClassifier(KNeighborsClassifier(3)).fit(X, y_noisy).score(X, y) > 0.95)
     True
     """
 

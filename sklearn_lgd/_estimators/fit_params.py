@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import has_fit_parameter
 
 from .._algorithms.training_data import TrainingData
@@ -161,8 +161,11 @@ def _find_parameter_keys(wrapper: Wrapper, params: dict[str, Any]) -> dict[str, 
     if get_config()["enable_metadata_routing"]:
         for component in list_components(wrapper):
             if isinstance(component, DETECTOR_CLASSES):
-                requests = component.get_metadata_routing().fit.requests
-                keys |= {name: alias for name, alias in requests.items() if alias in params}
+                # Routing each key as its own value gives the key of each parameter.
+                mapping = MethodMapping().add(caller="fit", callee="fit")
+                router = MetadataRouter(wrapper).add(detector=component, method_mapping=mapping)
+                consumed = {key: key for key in router.consumes("fit", params)}
+                keys |= router.route_params(caller="fit", params=consumed).detector.fit
     keys |= {name: name for name in SAMPLE_PARAMETERS if name in params}
     return {n: key for n, key in keys.items() if n in SAMPLE_PARAMETERS and params[key] is not None}
 

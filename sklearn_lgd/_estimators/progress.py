@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from sklearn import get_config
 from sklearn.callback import CallbackContext
 lazy from tqdm.auto import tqdm
 
@@ -28,7 +29,9 @@ class FitMonitor:
     ) -> None:
         self._context = self._run_context = self._epoch_context = context
         self._is_verbose = bool(estimator.verbose)
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        # With metadata routing, sample_weight was requested by the classifier, not by a callback.
+        is_passed = sample_weight is not None and not get_config()["enable_metadata_routing"]
+        metadata = {"sample_weight": sample_weight} if is_passed else None
         self._arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
         self._get_attributes = get_attributes
         self._progress_bar: Any = None

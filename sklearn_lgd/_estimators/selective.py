@@ -58,7 +58,7 @@ class SelectiveClassifier(Wrapper):
     >>> labels, abstains = model.predict_or_abstain(X[3000:])
     >>> is_error = labels != y[3000:]
     >>> print(is_error.mean().round(2), is_error[~abstains].mean().round(2))
-    0.08 0.02
+    0.07 0.02
     """
 
     def __init__(

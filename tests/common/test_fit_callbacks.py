@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import FitCallback, ScoringMonitor
 
 from tests.common.data import X, y, y_true
 from tests.common.nets import EventCallback, make_net
 
 
-class EpochRecorder:
+class EpochRecorder(FitCallback):
     """Records the hooks of epochs, and requests a stop in ``stop_epoch``."""
 
     def __init__(self, stop_epoch=None):
