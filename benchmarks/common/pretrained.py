@@ -81,14 +81,14 @@ def embed_images(images: NDArray[np.uint8], size: int) -> NDArray[np.float32]:
 
 
 def embed_sentences(texts: Iterable[str]) -> NDArray[np.float32]:
-    """Return mean-pooled unit-norm embeddings, computed under bfloat16 autocast."""
+    """Return mean-pooled unit-norm embeddings."""
     tokenizer = AutoTokenizer.from_pretrained(SENTENCE_ENCODER)
     module = AutoModel.from_pretrained(SENTENCE_ENCODER).eval()
     token_ids = tokenizer(list(texts), truncation=True, max_length=128)["input_ids"]
     # Batches of similar length need little padding.
     order = np.argsort([len(ids) for ids in token_ids], kind="stable")
     embeddings = np.empty((len(order), module.config.hidden_size), dtype=np.float32)
-    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+    with torch.inference_mode():
         for indices in (order[batch] for batch in gen_batches(len(order), 32)):
             ids = [token_ids[index] for index in indices]
             inputs = tokenizer.pad({"input_ids": ids}, return_tensors="pt")
