@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
-from .._constants import Constants
 from .softmax import softmax
 from .top_k_logits import GIVEN, TopKLogits
 
@@ -19,11 +18,13 @@ _RIDGE = 0.1
 _EPSILON = np.finfo(np.float32).eps
 
 
-def calibrate_logits(logits: TopKLogits, weights: np.ndarray, class_count: int) -> TopKLogits:
+def calibrate_logits(
+    logits: TopKLogits, weights: np.ndarray, class_count: int, max_scale: float
+) -> TopKLogits:
     """Return the logits under the temperature and class offsets that best predict the labels.
 
-    This undoes overconfidence, a loss that flattens the logits, and class weights. The flat logits
-    of an undertrained net stay flat, since the scale is at most ``inverse_temperature``.
+    This undoes overconfidence, a loss that flattens the logits, and class weights. A class without
+    labels keeps its logits.
     """
     indices = _subsample(weights, class_count)
     classes, weights = logits.classes[indices].T.astype(np.intp), weights[indices]
@@ -32,7 +33,7 @@ def calibrate_logits(logits: TopKLogits, weights: np.ndarray, class_count: int) 
     deviation = values.std() + _EPSILON
 
     def compute_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """The ridge penalty keeps the offset of a class without labels finite."""
+        """The ridge penalty keeps the offset of a separable class finite."""
         scale, offsets = parameters[0] / deviation, parameters[1:]
         log_probabilities = log_softmax(scale * values + offsets[classes], axis=0)
         residuals = np.exp(log_probabilities) * weights
@@ -41,8 +42,9 @@ def calibrate_logits(logits: TopKLogits, weights: np.ndarray, class_count: int) 
         by_class = np.bincount(classes.ravel(), residuals.ravel(), class_count) + _RIDGE * offsets
         return loss, np.r_[np.vdot(residuals, values) / deviation, by_class]
 
-    bounds = [deviation * np.array([_MIN_SCALE, Constants.inverse_temperature])]
-    bounds += [np.array([-np.inf, np.inf])] * class_count
+    bounds = [deviation * np.array([_MIN_SCALE, max_scale])]
+    has_labels = np.isin(np.arange(class_count), classes[GIVEN])
+    bounds += list(np.where(has_labels[:, None], [-np.inf, np.inf], 0))
     initial = np.r_[min(1, deviation), np.zeros(class_count)]
     parameters = minimize(compute_loss, initial, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
     return logits.scale(parameters[0] / deviation).add_offsets(parameters[1:].astype(np.float32))
@@ -60,7 +62,7 @@ def fit_class_offsets(
     for _ in range(_OFFSET_ITERATIONS):
         probabilities = logits.add_offsets(offsets).compute_probabilities().T * weights
         predicted_sizes = np.bincount(classes, probabilities.ravel(), class_count)
-        offsets += np.log((sizes + 0.5) / (predicted_sizes + 0.5))
+        offsets += np.log((sizes + 0.5) / (predicted_sizes + 0.5)) * (sizes > 0)
     return offsets
 
 

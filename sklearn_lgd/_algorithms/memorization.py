@@ -74,6 +74,21 @@ def remove_memorization_bias(logits: TopKLogits, bias: float, column: int = GIVE
     return logits.subtract_offsets(offsets, column)
 
 
+def estimate_bias_from_folds(logits: TopKLogits, out_of_fold: TopKLogits) -> float:
+    """Return the bias that explains how much lower the given labels' out-of-fold logits are.
+
+    The folds' nets take fewer steps, so their logits are first scaled to the same deviation.
+    """
+    values, fold_values = (
+        z - z.mean(axis=1, keepdims=True) for z in (logits.logits, out_of_fold.logits)
+    )
+    scale = values.std() / (fold_values.std() + 1e-9)
+    differences = values - scale * fold_values
+    gap = (differences[:, GIVEN] - differences[:, GIVEN + 1 :].mean(axis=1)).mean()
+    complement = 1 - out_of_fold.compute_probabilities(scale)[:, GIVEN].mean()
+    return float(np.clip(gap / (complement + 1e-9), 0, _MAX_BIAS))
+
+
 def _compute_offsets(probabilities: np.ndarray, bias: float) -> np.ndarray:
     """Solve ``offset = bias * (1 - p)``, where ``p`` is the probability after its subtraction."""
     complement = 1 - probabilities

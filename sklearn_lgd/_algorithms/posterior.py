@@ -101,16 +101,19 @@ def estimate_posterior(
     data: TrainingData,
     *,
     is_underfit: bool = False,
+    sharpness: float = 1.0,
     abstains: np.ndarray | None = None,
 ) -> Posterior:
     """Return the posterior, without the verified labels. ``abstains`` marks unreliable labels.
 
-    A net that ``is_underfit`` errs on hard samples itself, so it is sharpened half as much.
+    A net that ``is_underfit`` may be undertrained, so its flat logits stay flat. ``sharpness``
+    scales ``inverse_temperature``.
     """
     weights, is_labeled = data.weights * data.is_labeled, data.is_labeled
-    logits = calibrate_logits(logits, weights, data.class_count)
+    max_scale = 1 if is_underfit else Constants.inverse_temperature
+    logits = calibrate_logits(logits, weights, data.class_count, max_scale)
     is_informative = is_above_chance(logits if weights.all() else logits[weights > 0])
-    prior = logits.scale(Constants.inverse_temperature / (2 if is_underfit else 1))
+    prior = logits.scale(Constants.inverse_temperature * sharpness)
     matrix = estimate_transition_matrix(
         prior, weights * ~data.trusted, data.class_count, is_underfit
     )

@@ -159,7 +159,7 @@ def _build_report(attributes: Mapping[str, Any], y: Any) -> pd.DataFrame:
         "label_quality": quality,
         "is_issue": is_issue,
     } | ({"is_verified": is_verified} if is_verified.any() else {})
-    order = np.lexsort([quality, ~is_issue, is_verified])
+    order = np.lexsort([~is_issue, quality, is_verified])
     index = y.index[order] if isinstance(y, pd.Series | pd.DataFrame) else order
     return pd.DataFrame({name: values[order] for name, values in columns.items()}, index)
 

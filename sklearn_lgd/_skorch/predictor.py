@@ -35,4 +35,8 @@ class NetPredictor:
         """Reduce the current net's logits for the sorted training ``sample_indices``."""
         current = self.current
         arguments = (current.output_spec, current.evaluation_loader, sample_indices, reduce_batch)
-        return broadcast_object(current.net, predict_in_batches(current.net, *arguments))
+        return self.broadcast_value(predict_in_batches(current.net, *arguments))
+
+    def broadcast_value[T](self, value: T) -> T:
+        """Return the ``value`` of rank 0, so that all ranks of a distributed fit agree."""
+        return broadcast_object(self.current.net, value)

@@ -5,11 +5,10 @@ import warnings
 import numpy as np
 
 from .._algorithms import abstention
-from .._algorithms.posterior import Posterior, estimate_posterior
 from .._algorithms.training_data import TrainingData
 from .._training.abstaining_loss import AbstainingLoss
 from .._training.trainer import Progress
-from .config import AbstentionConfig, FitConfig
+from .config import AbstentionConfig
 from .training import FitContext
 
 
@@ -59,20 +58,19 @@ def compute_constant_alpha(
     return float(config.alpha)
 
 
-def add_abstention_evidence(
-    abstains: np.ndarray, posterior: Posterior, config: FitConfig
-) -> Posterior:
-    """Return the posterior in which a label that the net abstains on is no evidence."""
+def check_abstentions(abstains: np.ndarray, fit: FitContext) -> np.ndarray | None:
+    """Return ``abstains``, or ``None`` with a warning if they are too many to mark label issues."""
+    config = fit.config
     assert config.abstention is not None
-    if (abstention_rate := np.average(abstains, weights=posterior.data.weights)) > 0.5:
+    if (abstention_rate := np.average(abstains, weights=fit.data.weights)) > 0.5:
         warnings.warn(
             f"With alpha={config.abstention.alpha!r}, the net abstains on {abstention_rate:.0%} of "
             "the training samples, so abstentions are not reported as label issues. Raise alpha, "
             "or check that X predicts y.",
             stacklevel=3,
         )
-        return posterior
-    return estimate_posterior(posterior.logits, posterior.data, abstains=abstains)
+        return None
+    return abstains
 
 
 def estimate_abstention_threshold(fit: FitContext) -> float | None:

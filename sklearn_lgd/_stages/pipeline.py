@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._algorithms.posterior import Posterior, estimate_posterior
 from .._algorithms.training_data import TrainingData
 from .._skorch.runner import NetRunner, TrainedWeights, TrainingInterrupted
-from .abstention import add_abstention_evidence, estimate_abstention_threshold
+from .abstention import check_abstentions, estimate_abstention_threshold
 from .calibration import calibrate_net
 from .config import FitConfig
 from .out_of_sample import estimate_out_of_sample_logits
@@ -71,12 +71,15 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
     # A schedule is completed in any case, since a net may only learn at its lower rates.
     if config.refine and (posterior.is_above_chance or net.has_schedule):
         abstains = fit.predict_abstention(weights)
-        weights, posterior = run_refinement(fit, plan, posterior, abstains, rng)
+        weights, posterior = run_refinement(fit, plan, logits, abstains, rng)
         yield (result := FitResult(selection, weights, posterior, is_refined=True))
         if not data.is_labeled.all():
             weights, posterior = run_self_training(fit, plan, weights, posterior, rng)
     if config.abstention is not None:
-        posterior = add_abstention_evidence(fit.predict_abstention(weights), posterior, config)
+        abstains = check_abstentions(fit.predict_abstention(weights), fit)
+        posterior = estimate_posterior(
+            posterior.logits, data, is_underfit=plan.is_weighted, abstains=abstains
+        )
     rng = next(rngs)
     if data.is_verified.any():
         weights, posterior = run_verification(fit, plan, weights, posterior, rng)

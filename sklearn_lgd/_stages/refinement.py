@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._algorithms.posterior import Posterior, estimate_posterior
-from .._algorithms.top_k_logits import GIVEN
+from .._algorithms.top_k_logits import GIVEN, TopKLogits
+from .._algorithms.training_data import TrainingData
 from .._constants import Constants
 from .._skorch.runner import TrainedWeights
 from .._training.objectives import Objective
@@ -31,6 +32,11 @@ class RefinementPlan:
     memorization_bias: float
     is_weighted: bool
     has_unlabeled: bool = False
+
+    def estimate_posterior(self, logits: TopKLogits, data: TrainingData) -> Posterior:
+        """Return the posterior to train on. Sharp weights would discard the hard samples."""
+        sharpness = 1 / 2 if self.is_weighted else 1
+        return estimate_posterior(logits, data, is_underfit=self.is_weighted, sharpness=sharpness)
 
 
 def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) -> RefinementPlan:
@@ -55,14 +61,16 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
 def run_refinement(
     fit: FitContext,
     plan: RefinementPlan,
-    posterior: Posterior,
+    logits: TopKLogits,
     abstains: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[TrainedWeights, Posterior]:
     """Return the refined weights, and the posterior that takes them into account."""
-    targets = PosteriorTargets(fit, plan, posterior, abstains, rng)
+    targets = PosteriorTargets(fit, plan, plan.estimate_posterior(logits, fit.data), abstains, rng)
     weights = targets.train_net("refinement", _UpdateEvaluator(targets, plan), rng)
-    return weights, targets.posterior
+    return weights, estimate_posterior(
+        targets.posterior.logits, fit.data, is_underfit=plan.is_weighted
+    )
 
 
 def run_self_training(
@@ -79,8 +87,7 @@ def run_self_training(
     logits = replace(logits, logits=logits.logits.copy(order="F"))
     logits.logits[unlabeled] = fit.predict_candidates(logits, unlabeled).logits
     plan = replace(plan, initial_weights=weights, initial_epoch=0, has_unlabeled=True)
-    posterior = estimate_posterior(logits, fit.data, is_underfit=plan.is_weighted)
-    return run_refinement(fit, plan, posterior, abstains, rng)
+    return run_refinement(fit, plan, logits, abstains, rng)
 
 
 class PosteriorTargets:
@@ -124,7 +131,7 @@ class PosteriorTargets:
     def get_net_logits(self) -> np.ndarray:
         """Return the recorded logits of the training steps if there are any, or else predict."""
         if self._rule is not None:
-            return self._rule.get_logits()
+            return self.fit.net.broadcast_value(self._rule.get_logits())
         return self.fit.predict_candidates(
             self.posterior.logits, self.fit.data.sample_indices
         ).logits
@@ -177,7 +184,7 @@ class _UpdateEvaluator:
             offsets = bias * (1 - first.compute_probabilities()[:, GIVEN]) * data.is_labeled
             refined = replace(first, logits=state["logits"]).subtract_offsets(offsets)
             logits = replace(first, logits=(refined.logits + bias * first.logits) / (1 + bias))
-            posterior = estimate_posterior(logits, data, is_underfit=self._plan.is_weighted)
+            posterior = self._plan.estimate_posterior(logits, data)
             self._targets.set_posterior(posterior, state["logits"])
 
 

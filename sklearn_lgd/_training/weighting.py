@@ -28,7 +28,10 @@ class WeightingRule:
     def __call__(self, batch: Batch, scores: torch.Tensor) -> Batch:
         if (indices := batch.indices) is None:
             return batch
-        logits = convert_to_logits(scores, self._is_probability).float()
+        # A binary net may return its one score as a column.
+        logits = convert_to_logits(
+            scores.squeeze(1) if scores.ndim == 2 else scores, self._is_probability
+        ).float()
         logits = logits.gather(1, self._columns.index_select(0, indices))
         average, log_posterior, is_target = self._state.index_select(1, indices)
         posterior = log_posterior.add(logits - average, alpha=self._gain).softmax(1)

@@ -16,7 +16,7 @@ LABELS = (LOGITS + rng.gumbel(size=LOGITS.shape)).argmax(axis=1)
 def test_temperature_and_offsets_are_recovered(temperature):
     expected = TopKLogits(*select_top_k(LOGITS, LABELS))
     distorted = expected.add_offsets(np.float32([2, 0, -1, 0])).scale(1 / temperature)
-    actual = calibration.calibrate_logits(distorted, np.ones(len(LABELS)), 4)
+    actual = calibration.calibrate_logits(distorted, np.ones(len(LABELS)), 4, 2.5)
     assert np.abs(actual.compute_probabilities() - expected.compute_probabilities()).mean() < 0.015
 
 
