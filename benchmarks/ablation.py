@@ -20,6 +20,7 @@ MECHANISMS: dict[str, dict[str, Any]] = {
     "refinement": {"refine": False},
     "weight-averaging": {"averaging": False},
     "mixup": {"mixup": 0},
+    "intrusion": {"intrusion_cost": 0.0},
     "folds": {"max_fold_sample_count": 0},
     "sharpening": {"inverse_temperature": 1.0},
     "anchors": {"anchor_fraction": 1.0},
@@ -27,9 +28,8 @@ MECHANISMS: dict[str, dict[str, Any]] = {
     "updates": {"update_count": 1, "recording_rate": 0.0},
 }
 DEFAULT_CASES = (
-    *("labelme", "hausa", "trec"),
-    *("agnews-sym30", "digits-pairs30", "led24-instance30"),
-    *("ordinal", "digits-tiny", "fashion-rare", "letter-10-epochs", "fashion-duplicates"),
+    *("labelme", "agnews", "digits-pairs30", "digits-sym70"),
+    *("ordinal", "digits-tiny", "fashion-rare"),
 )
 
 
@@ -68,7 +68,7 @@ def build_table(records: pd.DataFrame, cases: Sequence[str]) -> pd.DataFrame:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = command.build_parser("ablation", __doc__, CASES, METHODS)
-    parser.set_defaults(cases=DEFAULT_CASES)
+    parser.set_defaults(cases=DEFAULT_CASES, seeds=[0, 1, 2])
     options = parser.parse_args(argv)
     with command.report_errors(parser) as failed_jobs:
         store = ResultStore(options.results or RESULTS_DIRECTORY / "ablation.jsonl")

@@ -17,6 +17,7 @@ class Constants:
 
     # Selection
     #: ``patience="auto"`` is this many steps, or ``training_fraction`` of the best step.
+    #: Refinement trains at least as many.
     patience_steps = 100
     #: The share of a run that the weight average covers, and of a schedule that selection takes.
     training_fraction = 0.25
@@ -43,13 +44,13 @@ class Constants:
     max_unvoted_label_fraction = 0.01
 
     # Refinement
-    #: Continued weights need this many steps to recover from the reset of the optimizer.
-    min_refinement_steps = 200
     update_count = 3
     #: The weight of a training step's logits in their moving average.
     recording_rate = 0.4
-    #: Mixup's alpha per unit of noise rate.
+    #: Mixup's alpha per unit of memorized noise.
     mixup_gain = 5.0
+    #: The memorization bias that one unit of intrusion rate cancels.
+    intrusion_cost = 10.0
     #: A net with a higher memorization bias overfits as soon as its score has peaked.
     max_memorization_bias = 0.15
     #: In a weighted run, only a class of this probability replaces a given label.

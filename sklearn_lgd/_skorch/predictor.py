@@ -1,10 +1,13 @@
 """What the stages of a fit read from the current copy of the user's net."""
 
+import math
+
 import numpy as np
+import torch
 
 from .callbacks import has_fixed_schedule
 from .distributed import broadcast_object
-from .inference import BatchReducer, predict_in_batches
+from .inference import BatchReducer, evaluation_mode, predict_in_batches
 from .initialization import InitializedNet
 
 
@@ -40,3 +43,23 @@ class NetPredictor:
     def broadcast_value[T](self, value: T) -> T:
         """Return the ``value`` of rank 0, so that all ranks of a distributed fit agree."""
         return broadcast_object(self.current.net, value)
+
+    def predict_mixtures(
+        self, sample_indices: np.ndarray, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """Return the logits of samples, of a random partner of each, and of their midpoints."""
+        current, batches = self.current, []
+        batch_count = math.ceil(len(sample_indices) / current.output_spec.batch_size)
+        with evaluation_mode(current.net):
+            for indices in np.array_split(sample_indices, batch_count):
+                loader = current.evaluation_loader.iterate_batches(np.sort(indices), len(indices))
+                inputs = torch.cat([inputs for inputs, _ in loader])
+                partners = rng.permutation(len(indices))
+                mixed_inputs = (inputs + inputs[torch.from_numpy(partners)]) / 2
+                logits, mixed_logits = (
+                    current.output_spec.compute_logits(current.net, X).cpu().numpy()
+                    for X in (inputs, mixed_inputs)
+                )
+                batches.append((logits, logits[partners], mixed_logits))
+        arrays = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+        return self.broadcast_value(arrays)

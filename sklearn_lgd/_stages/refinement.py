@@ -18,19 +18,21 @@ from .._training.objectives import Objective
 from .._training.trainer import EvaluationResult, Evaluator, Progress
 from .._training.weighting import WeightingRule
 from .abstention import compute_constant_alpha
+from .mixup import choose_mixup_alpha
 from .selection import SelectionResult
 from .training import FitContext
 
 
 @dataclass(frozen=True)
 class RefinementPlan:
-    """Train the epochs after ``initial_epoch`` up to ``last_epoch``, from ``initial_weights``."""
+    """Train the epochs after ``initial_epoch`` up to ``last_epoch``, from ``weights`` or anew."""
 
-    initial_weights: TrainedWeights | None
+    weights: TrainedWeights
     initial_epoch: int
     last_epoch: int
     memorization_bias: float
     is_weighted: bool
+    is_restart: bool = False
     has_unlabeled: bool = False
 
     def estimate_posterior(self, logits: TopKLogits, data: TrainingData) -> Posterior:
@@ -48,11 +50,11 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
         selection.has_peaked and bias > Constants.max_memorization_bias
     )
     if not fit.net.has_schedule:
-        min_count = Constants.min_refinement_steps * best_epoch // max(selection.best_step, 1)
+        min_count = Constants.patience_steps * best_epoch // max(selection.best_step, 1)
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
         return RefinementPlan(selection.weights, 0, count, bias, not is_overfit)
     if is_overfit and 2 * best_epoch <= max_epochs:
-        return RefinementPlan(None, 0, max_epochs, bias, False)
+        return RefinementPlan(selection.weights, 0, max_epochs, bias, False, is_restart=True)
     return RefinementPlan(
         selection.weights, min(best_epoch, max_epochs - 1), max_epochs, bias, True
     )
@@ -86,7 +88,7 @@ def run_self_training(
     fit.net.load_weights(weights)
     logits = replace(logits, logits=logits.logits.copy(order="F"))
     logits.logits[unlabeled] = fit.predict_candidates(logits, unlabeled).logits
-    plan = replace(plan, initial_weights=weights, initial_epoch=0, has_unlabeled=True)
+    plan = replace(plan, weights=weights, is_restart=False, initial_epoch=0, has_unlabeled=True)
     return run_refinement(fit, plan, logits, abstains, rng)
 
 
@@ -149,7 +151,7 @@ class PosteriorTargets:
             indices if plan.has_unlabeled else fit.split.labeled_indices,
             rng,
             max_epochs=plan.last_epoch,
-            initial_weights=plan.initial_weights,
+            initial_weights=None if plan.is_restart else plan.weights,
             initial_epoch=plan.initial_epoch,
         )
 
@@ -197,10 +199,10 @@ def _create_objective(
         cross_entropy = posterior.cross_entropy
         alpha = compute_constant_alpha(config.abstention, fit.data.class_count, cross_entropy)
     mixup_alpha = 0.0 if config.mixup == "auto" else float(config.mixup)
-    if config.mixup == "auto" and fit.net.supports_mixup and not plan.is_weighted:
-        mixup_alpha = min(1, Constants.mixup_gain * posterior.noise_rate)
-        # Mixup only prevents memorization, and a whole schedule memorizes more than selection.
-        mixup_alpha *= 1 if plan.initial_weights is None else plan.memorization_bias
+    if config.mixup == "auto" and not plan.is_weighted:
+        # A whole schedule memorizes more than selection has measured.
+        bias = 1 if plan.is_restart else plan.memorization_bias
+        mixup_alpha = choose_mixup_alpha(fit, plan.weights, posterior.noise_rate, bias, rng)
     return fit.create_objective(
         fit.split.labels, rng, mixup_alpha=mixup_alpha, abstention_alpha=alpha
     )
