@@ -31,11 +31,14 @@ def calibrate_logits(
     values = logits.logits[indices].T.astype(float)
     values -= values.mean(axis=0)
     deviation = values.std() + _EPSILON
+    has_labels = np.isin(classes, classes[GIVEN])
 
     def compute_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The ridge penalty keeps the offset of a separable class finite."""
         scale, offsets = parameters[0] / deviation, parameters[1:]
-        log_probabilities = log_softmax(scale * values + offsets[classes], axis=0)
+        log_probabilities = log_softmax(
+            np.where(has_labels, scale * values + offsets[classes], -np.inf), axis=0
+        )
         residuals = np.exp(log_probabilities) * weights
         residuals[GIVEN] -= weights
         loss = _RIDGE * offsets @ offsets / 2 - log_probabilities[GIVEN] @ weights
@@ -43,8 +46,7 @@ def calibrate_logits(
         return loss, np.r_[np.vdot(residuals, values) / deviation, by_class]
 
     bounds = [deviation * np.array([_MIN_SCALE, max_scale])]
-    has_labels = np.isin(np.arange(class_count), classes[GIVEN])
-    bounds += list(np.where(has_labels[:, None], [-np.inf, np.inf], 0))
+    bounds += [np.array([-np.inf, np.inf])] * class_count
     initial = np.r_[min(1, deviation), np.zeros(class_count)]
     parameters = minimize(compute_loss, initial, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
     return logits.scale(parameters[0] / deviation).add_offsets(parameters[1:].astype(np.float32))

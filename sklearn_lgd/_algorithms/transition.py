@@ -47,18 +47,17 @@ def estimate_transition_matrix(
 ) -> TransitionMatrix:
     """Return the label frequencies of each class's anchors, at the noise rate of all samples.
 
-    The anchors show which classes are confused. Hard samples get more incorrect labels, so the
-    odds of noise are scaled to those of a disagreement of any prediction with its label, unless
-    the net ``is_underfit`` and errs on those samples itself. Each row has ``prior_count``
-    pseudo-counts of uniform noise, and no entry exceeds the diagonal.
+    The anchors show which classes are confused. Hard samples get more incorrect labels, so the odds
+    of noise are scaled to those of a disagreement of any prediction with its label. A net that
+    ``is_underfit`` errs on those itself, and on the anchors as far as it is unsure. Each row has
+    ``prior_count`` pseudo-counts of uniform noise, and no entry exceeds the diagonal.
     """
-    counts, disagrees = (
-        _count_anchors(prior, weights, class_count),
-        prior.predicted_labels != prior.given_labels,
-    )
+    counts, confidence = _count_anchors(prior, weights, class_count)
+    disagrees = prior.predicted_labels != prior.given_labels
     anchor_odds = (counts.sum() - counts.trace() + 0.5) / (counts.trace() + 0.5)
     odds = (weights @ disagrees + 0.5) / (weights @ ~disagrees + 0.5)
-    odds = anchor_odds if is_underfit else odds
+    if is_underfit:
+        odds = anchor_odds * confidence
     pseudo_count = Constants.prior_count / (1 + anchor_odds)
     diagonal = counts.diagonal() + pseudo_count
     floors = np.minimum(pseudo_count * odds / (class_count - 1), diagonal)
@@ -84,16 +83,24 @@ def _cap_at_diagonal(counts: csr_array, diagonal: np.ndarray, is_capped: bool) -
     return csr_array((np.r_[noise, diagonal], coordinates), counts.shape)
 
 
-def _count_anchors(prior: TopKLogits, weights: np.ndarray, class_count: int) -> csr_array:
-    """Return the weight of the anchors that are predicted as i and labeled j, at ``[i, j]``."""
+def _count_anchors(
+    prior: TopKLogits, weights: np.ndarray, class_count: int
+) -> tuple[csr_array, float]:
+    """Return the weight of the anchors that are predicted as i and labeled j, at ``[i, j]``.
+
+    The second result is their mean confidence, from 0 for flat logits to 1.
+    """
     probabilities = prior.compute_probabilities()
     # Unlike the top probability, the sum of the others does not round to a tie.
     probabilities[np.arange(len(prior)), probabilities.argmax(axis=1)] = 0
     # Ties are shuffled, since the samples may be sorted by their labels.
     indices = np.random.default_rng(0).permutation(np.flatnonzero(weights))
-    indices = indices[np.argsort(probabilities.sum(axis=1)[indices])]
+    uncertainty = probabilities.sum(axis=1) / (1 - 1 / probabilities.shape[1])
+    indices = indices[np.argsort(uncertainty[indices])]
     predicted = prior.predicted_labels[indices]
     quantiles = rank_within_class(predicted) / np.bincount(predicted)[predicted]
     anchor_weights = weights[indices] * (quantiles < Constants.anchor_fraction)
     coordinates = predicted, prior.given_labels[indices]
-    return csr_array((anchor_weights, coordinates), shape=(class_count, class_count))
+    confidence = 1 - uncertainty[indices] @ anchor_weights / (anchor_weights.sum() + 1e-9)
+    counts = csr_array((anchor_weights, coordinates), shape=(class_count, class_count))
+    return counts, max(float(confidence), 1e-6)

@@ -25,7 +25,11 @@ def audit_samples(detector: Any, X: Any, y: Any, **metadata: Any) -> dict[str, A
         raise ValueError(f"X has {len(probabilities)} samples, but y has {len(y)}.")
     options = {"missing_label": missing_label} | metadata
     checked = check_audit_input(y, probabilities, detector.classes_, **options)
-    return audit_checked_input(checked, missing_label)
+    # The detector predicts true classes, whereas the label model takes a prediction of the labels.
+    labels, is_labeled = checked.data.given_labels, checked.data.is_labeled
+    noise_rate = np.mean((checked.probabilities.argmax(axis=1) != labels)[is_labeled])
+    mixture = (1 - noise_rate) * checked.probabilities + noise_rate / len(checked.classes)
+    return audit_checked_input(checked._replace(probabilities=mixture), missing_label)
 
 
 def audit_checked_input(checked: AuditInput, missing_label: Any = None) -> dict[str, Any]:

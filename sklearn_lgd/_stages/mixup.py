@@ -18,7 +18,7 @@ def choose_mixup_alpha(
     bias: float,
     rng: np.random.Generator,
 ) -> float:
-    """Return an alpha that rises with the noise that the net memorizes, and falls with intrusion."""
+    """Return an alpha that rises with the memorized noise, and falls with the intrusion rate."""
     if not fit.net.supports_mixup:
         return 0.0
     fit.net.load_weights(weights)

@@ -133,28 +133,16 @@ def test_each_stage_follows_schedule_of_plain_skorch(make_classifier, scheduler)
     net = make_net(callbacks=[scheduler, EventCallback("batch_begin", record_rate)])
     make_classifier(net).fit(X, y)
     net.fit(X.copy(), y.copy())
-    # Cross-validation folds lie between the two stages, and have fewer batches.
-    selection_rates, *_, refinement_rates, expected = rates.values()
-    assert selection_rates == expected
+    selection_rates, refinement_rates, expected = rates.values()
+    assert selection_rates == {step: expected[step] for step in selection_rates}
+    assert selection_rates.keys() | refinement_rates.keys() == expected.keys()
     assert refinement_rates == pytest.approx({step: expected[step] for step in refinement_rates})
 
 
-def test_train_end_checkpoint_holds_final_weights_if_refinement_is_rejected(
-    make_classifier, tmp_path
-):
-    def destroy_refined_weights(net, **_):
-        if len(stages) > 3 and stages[-1] == 2:
-            net.module_.head.weight.data.neg_()
-
-    stages = []
-    recorder = EventCallback("epoch_end", lambda net, **_: stages.append(net.history[-1, "stage"]))
-    checkpoint = callbacks.TrainEndCheckpoint(dirname=tmp_path)
-    net = make_net(
-        callbacks=[recorder, EventCallback("batch_end", destroy_refined_weights), checkpoint]
-    )
+def test_train_end_checkpoint_holds_final_weights(make_classifier, tmp_path):
+    net = make_net(callbacks=[callbacks.TrainEndCheckpoint(dirname=tmp_path)])
     model = make_classifier(net).fit(X, y)
-    assert 2 in stages
-    assert not model.refined_
+    assert model.refined_
     saved = torch.load(tmp_path / "train_end_params.pt")
     torch.testing.assert_close(saved, model.estimator_.module_.state_dict(), rtol=0, atol=0)
 

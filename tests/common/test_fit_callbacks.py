@@ -1,5 +1,7 @@
 """The callbacks of ``sklearn.callback``."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
 from sklearn.callback import FitCallback, ScoringMonitor
@@ -55,8 +57,12 @@ def test_fitted_estimator_keeps_weights_of_its_epoch(make_classifier, reference_
 
 
 def test_scoring_monitor_gets_sample_weight_and_needs_no_picklable_module(make_classifier):
-    weights, monitor = np.where(y == y_true, 1, 0.01), ScoringMonitor(scoring="accuracy")
+    weights = np.where(y == y_true, 1, 0.01)
+    # scikit-learn 1.10 renames the parameter.
+    monitor = ScoringMonitor(**{next(iter(signature(ScoringMonitor).parameters)): "accuracy"})
     model = make_classifier(make_net(module__output_transform=lambda logits: logits))
     model.set_callbacks(monitor).fit(X, y, sample_weight=weights)
-    scores = [row["accuracy"] for row in monitor.get_logs().data if row["task_name"] == "fit"]
+    logs = monitor.get_logs()
+    rows = logs.train_scores if hasattr(logs, "train_scores") else logs.data
+    scores = [row["accuracy"] for row in rows if row["task_name"] == "fit"]
     assert scores == [pytest.approx(model.score(X, y, weights))]

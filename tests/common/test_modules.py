@@ -155,9 +155,12 @@ def test_unsupported_net_raises(make_classifier, net, message):
 
 
 def test_class_weights_apply_in_every_stage(fit_classifier):
-    constant_features = np.zeros_like(X)
-    model = fit_classifier(constant_features, criterion__weight=torch.tensor([1.0, 1.0, 20.0]))
-    assert model.predict_proba(constant_features)[0, 2] > 0.6
+    features = X + np.random.default_rng(0).normal(0, 2 * X.std(), X.shape).astype(np.float32)
+    unweighted, weighted = (
+        np.mean(fit_classifier(features, criterion__weight=weight).predict(features) == 2)
+        for weight in (None, torch.tensor([1.0, 1.0, 20.0]))
+    )
+    assert weighted > unweighted + 0.3
 
 
 def test_label_smoothing_applies_in_every_stage(fit_classifier):

@@ -140,5 +140,5 @@ def test_frozen_detector_audits_given_samples(make_classifier, freeze_last_step)
     model = CleanedClassifier(LogisticRegression(), detector).fit(features, labels, trusted=trusted)
     assert model.kept_[~is_incorrect | trusted].all()
     assert model.kept_[is_incorrect].mean() < 0.5
-    is_issue = label_report(model.detector_, labels, X=features)["is_issue"].sort_index()
-    np.testing.assert_array_equal(model.kept_, ~is_issue | trusted)
+    report = label_report(model.detector_, labels, X=features).sort_index()
+    np.testing.assert_array_equal(model.kept_, (report["suggested_label"] == labels) | trusted)

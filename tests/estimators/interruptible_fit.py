@@ -66,12 +66,12 @@ def make_classifier(
 
 
 def fit_until_killed(directory):
-    """Kill this process in the middle of writing the checkpoint of the fifth epoch."""
+    """Kill this process in the middle of writing the checkpoint of the third epoch."""
     save = torch.save
 
     def save_or_kill(content, file, **options):
         save(content, file, **options)
-        if StepCounter.count >= 5 * BATCH_COUNT:
+        if StepCounter.count >= 3 * BATCH_COUNT:
             file.truncate(file.tell() // 2)
             os.kill(os.getpid(), signal.SIGKILL)
 

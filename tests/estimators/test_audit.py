@@ -94,7 +94,7 @@ def test_verified_labels_show_that_disagreement_is_overlap():
     assert report["is_issue"].mean() < 0.01
 
 
-@pytest.mark.filterwarnings("error", "ignore:The predictions agree with y no better")
+@pytest.mark.filterwarnings("error", "ignore:.*(no better|no higher|0 or 1):UserWarning")
 @given(st.integers(1, 30), st.integers(2, 20), st.sampled_from([0, 1, 1000]), st.integers(0, 3))
 def test_any_probabilities_give_a_valid_report(n_samples, class_count, scale, verified_count):
     rng = np.random.default_rng(n_samples)

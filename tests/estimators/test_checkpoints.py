@@ -69,7 +69,7 @@ def test_process_killed_during_write_resumes(tmp_path, pytestconfig):
     assert process.returncode == -signal.SIGKILL
     assert len(list(tmp_path.rglob("*.tmp"))) == 1
     expected, resumed = make_classifier(None), make_classifier(tmp_path)
-    assert count_steps(resumed) == count_steps(expected) - 4 * BATCH_COUNT
+    assert count_steps(resumed) == count_steps(expected) - 2 * BATCH_COUNT
     assert_identical(resumed, expected)
     assert not list(tmp_path.iterdir())
 

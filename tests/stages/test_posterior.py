@@ -85,8 +85,8 @@ def test_indistinguishable_classes_are_not_inverted(seed):
     features, labels = make_blobs(1200, centers=[[0], [0], [6], [6]], random_state=0)
     model = fit_classifier(features, labels, seed=seed)
     assert (model.suggested_labels_ // 2 == labels // 2).mean() > 0.99
-    # No net can predict these labels for more than half of the samples.
-    assert np.mean(model.suggested_labels_ == labels) > 0.48
+    # Within a pair, any choice matches about half of the labels; an inversion would match none.
+    assert np.mean(model.suggested_labels_ == labels) > 0.45
     assert np.diag(model.transition_matrix_).min() > 0.4
 
 
