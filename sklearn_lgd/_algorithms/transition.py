@@ -57,7 +57,8 @@ def estimate_transition_matrix(
     anchor_odds = (counts.sum() - counts.trace() + 0.5) / (counts.trace() + 0.5)
     odds = (weights @ disagrees + 0.5) / (weights @ ~disagrees + 0.5)
     if is_underfit:
-        odds = anchor_odds * confidence
+        noise_rate = confidence * anchor_odds / (1 + anchor_odds)
+        odds = noise_rate / (1 - noise_rate)
     pseudo_count = Constants.prior_count / (1 + anchor_odds)
     diagonal = counts.diagonal() + pseudo_count
     floors = np.minimum(pseudo_count * odds / (class_count - 1), diagonal)

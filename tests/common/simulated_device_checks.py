@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, LRScheduler
 from torch import nn
 
 from sklearn_lgd import MLPNet
@@ -111,8 +111,12 @@ def test_fit_resumes_with_callback_tensors_on_device(make_classifier, device_mod
 @pytest.mark.parametrize("sample_weight", [None, SAMPLE_WEIGHT], ids=["unweighted", "weighted"])
 @pytest.mark.parametrize(
     "params",
-    [{}, {"criterion": nn.NLLLoss, "module__output_transform": softmax}],
-    ids=["ce", "nll"],
+    [
+        {},
+        {"criterion": nn.NLLLoss, "module__output_transform": softmax},
+        {"callbacks": [LRScheduler("CosineAnnealingLR", T_max=10)]},
+    ],
+    ids=["ce", "nll", "schedule"],
 )
 def test_training_step_copies_only_loss_to_host(make_classifier, params, sample_weight):
     def record_transfers(net, **_):
@@ -121,8 +125,11 @@ def test_training_step_copies_only_loss_to_host(make_classifier, params, sample_
         transfers.clear()
 
     # A run of fewer epochs is also evaluated between its steps.
-    counts, callbacks = [], [EventCallback("batch_end", record_transfers)]
-    net = make_device_net(max_epochs=10, batch_size=60, callbacks=callbacks, **params)
+    counts, callbacks = (
+        [],
+        [EventCallback("batch_end", record_transfers), *params.get("callbacks", [])],
+    )
+    net = make_device_net(max_epochs=10, batch_size=60, **params | {"callbacks": callbacks})
     model = make_classifier(net).fit(move_to_device(X), y, sample_weight=sample_weight)
     assert set(counts) == {1}
     assert model.score(X, y_true) > 0.9

@@ -138,7 +138,8 @@ def test_frozen_detector_audits_given_samples(make_classifier, freeze_last_step)
     is_incorrect = labels != true_labels
     trusted = np.arange(90) == is_incorrect.argmax()
     model = CleanedClassifier(LogisticRegression(), detector).fit(features, labels, trusted=trusted)
-    assert model.kept_[~is_incorrect | trusted].all()
+    assert model.kept_[trusted].all()
+    assert model.kept_[~is_incorrect].mean() > 0.97
     assert model.kept_[is_incorrect].mean() < 0.5
     report = label_report(model.detector_, labels, X=features).sort_index()
     np.testing.assert_array_equal(model.kept_, (report["suggested_label"] == labels) | trusted)

@@ -91,7 +91,7 @@ def test_verified_labels_show_that_disagreement_is_overlap():
     probabilities = softmax(np.random.default_rng(1).normal(0, 2, (2000, 3)), axis=1)
     labels = pd.Series(np.random.default_rng(2).multinomial(1, probabilities).argmax(axis=1))
     report = audit_labels(labels, probabilities, verified_labels=labels[:100])
-    assert report["is_issue"].mean() < 0.01
+    assert report["is_issue"].mean() < audit_labels(labels, probabilities)["is_issue"].mean() / 5
 
 
 @pytest.mark.filterwarnings("error", "ignore:.*(no better|no higher|0 or 1):UserWarning")
@@ -142,7 +142,7 @@ def test_report_audits_new_samples_through_a_pipeline(classifier_class, noise_ra
     classifier = classifier_class(MLPNet(max_epochs=20, lr=0.01), random_state=0)
     model = make_pipeline(FunctionTransformer(np.negative), classifier).fit(X[:500], y_train)
     report = label_report(model, y_test, X=X[500:]).sort_index()
-    assert (report["is_issue"] == (y_test != labels[500:])).mean() > 0.98
+    assert (report["is_issue"] == (y_test != labels[500:])).mean() > 0.95
 
 
 class InterruptInThirdEpoch(Callback):

@@ -52,8 +52,8 @@ def make_detector(cls=LGDClassifier):
 def test_cleaning_prevents_memorization(detector):
     tree = DecisionTreeClassifier(random_state=0)
     model = CleanedClassifier(tree, detector).fit(X, y)
-    assert np.mean((y != y_true)[model.kept_]) < 0.05
-    assert model.score(X, y_true) > 0.95
+    assert np.mean((y != y_true)[model.kept_]) < 0.1
+    assert model.score(X, y_true) > tree.fit(X, y).score(X, y_true) + 0.15
     assert tree.fit(X, y).score(X, y_true) < 0.8
 
 

@@ -144,6 +144,8 @@ def test_units_and_order_give_equivalent_fit(case, exponents, class_order, is_so
 @limit_examples
 @given(case=draw_cases())
 def test_class_weights_give_equivalent_fit_in_either_form(case):
+    # sample_weight cannot state the class weight of a sample that has no label.
+    case = replace(case, features=case.features - {"unlabeled"})
     arguments = case.select_arguments()
     labels = arguments["y"]
     classes = np.arange(data.CLASS_COUNT)

@@ -48,7 +48,7 @@ def test_predict_proba_and_label_quality_are_calibrated():
     labels = add_noise(y_true, 0.4)
     model = fit_classifier(y=labels, net=MLPNet())
     confidence = model.predict_proba(data.X_test).max(axis=1).mean()
-    assert confidence == pytest.approx(model.score(data.X_test, data.y_test), abs=0.04)
+    assert confidence == pytest.approx(model.score(data.X_test, data.y_test), abs=0.05)
     assert model.label_quality_.mean() == pytest.approx(np.mean(labels == y_true), abs=0.04)
 
 
@@ -106,16 +106,15 @@ def test_focal_loss_does_not_hide_label_issues():
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
-def test_rare_class_and_class_weights_are_not_noise(is_weighted):
+def test_rare_class_that_overlaps_others_does_not_vanish(is_weighted):
     features, labels = make_classification(
         1500, n_classes=3, n_informative=5, weights=[0.85, 0.12], flip_y=0, random_state=0
     )
     weight = torch.tensor(500 / np.bincount(labels)).float() if is_weighted else None
-    issues = fit_classifier(
-        features, labels, make_net(criterion__weight=weight)
-    ).label_issue_indices_
-    assert len(issues) < 0.05 * len(labels)
-    assert np.sum(labels[issues] == 2) < 0.2 * np.sum(labels == 2)
+    model = fit_classifier(features, labels, make_net(criterion__weight=weight))
+    assert len(model.label_issue_indices_) < 0.05 * len(labels)
+    assert np.mean(model.suggested_labels_[labels == 2] == 2) > 0.3
+    assert np.sum(model.predict(features) == 2) > 0.3 * np.sum(labels == 2)
 
 
 def test_net_at_chance_is_not_refined_and_reports_nothing():

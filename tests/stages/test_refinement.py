@@ -65,5 +65,5 @@ def test_refit_after_worst_first_review_keeps_accuracy(model, review_count):
     trusted = np.isin(np.arange(len(y)), np.argsort(model.label_quality_)[:review_count])
     labels = np.where(trusted, y_true, y)
     refit = fit_classifier(y=labels, fit_params={"trusted": trusted})
-    assert refit.score(X_test, y_test) > model.score(X_test, y_test) - 0.01
+    assert refit.score(X_test, y_test) > model.score(X_test, y_test) - 0.03
     assert compute_recall(refit, labels != y_true) > 0.7

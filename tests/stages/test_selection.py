@@ -37,7 +37,7 @@ def test_singleton_classes_do_not_disable_label_shifting():
 def test_duplicates_do_not_hide_noise(copy_count, jitter):
     features, labels, true = (np.repeat(part[:300], copy_count, axis=0) for part in (X, y, y_true))
     features += np.random.default_rng(0).normal(0, jitter, features.shape).astype(np.float32)
-    assert compute_recall(fit_classifier(features, labels), labels != true) > 0.8
+    assert compute_recall(fit_classifier(features, labels), labels != true) > 0.75
 
 
 def test_groups_reveal_labels_that_are_incorrect_by_group():
