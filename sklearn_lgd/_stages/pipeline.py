@@ -75,7 +75,7 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
         yield (result := FitResult(selection, weights, posterior, is_refined=True))
         if not data.is_labeled.all():
             weights, posterior = run_self_training(fit, plan, weights, posterior, rng)
-    if config.abstention is not None and not selection.is_undertrained:
+    if config.abstention is not None:
         abstains = check_abstentions(fit.predict_abstention(weights), fit)
         posterior = estimate_posterior(
             posterior.logits, data, is_underfit=plan.is_weighted, abstains=abstains

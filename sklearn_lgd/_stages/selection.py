@@ -37,7 +37,6 @@ class SelectionResult:
     termination_condition: str
     history: dict[str, np.ndarray]
     has_peaked: bool
-    is_undertrained: bool
 
 
 def run_selection(fit: FitContext, rng: np.random.Generator) -> SelectionResult:
@@ -71,15 +70,15 @@ def run_selection(fit: FitContext, rng: np.random.Generator) -> SelectionResult:
     except TrainingInterrupted as interrupt:
         result = interrupt.result and evaluator.create_result(interrupt.result)
         raise TrainingInterrupted(result) from None
-    result = evaluator.create_result(weights)
-    if result.is_undertrained:
+    is_improving = stopping.best_step == evaluator.last.step and not net.has_schedule
+    if is_improving and min_epoch < evaluator.last.epoch == net.max_epochs:
         warnings.warn(
             f"The score was still rising at max_epochs={net.max_epochs}. Raise the net's "
             "max_epochs or its learning rate.",
             ConvergenceWarning,
             stacklevel=3,
         )
-    return result
+    return evaluator.create_result(weights)
 
 
 class _SelectionEvaluator:
@@ -127,9 +126,7 @@ class _SelectionEvaluator:
 
     def create_result(self, weights: TrainedWeights) -> SelectionResult:
         names, stopping = self._records[0] if self._records else (), self._stopping
-        net = self._fit.net
-        is_rising = stopping.best_step == self.last.step and not net.has_schedule
-        condition = "max_epochs" if self.last.epoch == net.max_epochs else "schedule"
+        condition = "max_epochs" if self.last.epoch == self._fit.net.max_epochs else "schedule"
         if stopping.should_stop(self.last.epoch, self.last.step):
             condition = "patience"
         return SelectionResult(
@@ -140,7 +137,6 @@ class _SelectionEvaluator:
             "callback" if weights.is_stop_requested else condition,
             {name: np.array([record[name] for record in self._records]) for name in names},
             stopping.has_peaked(self.last.step),
-            is_rising and stopping.min_epoch < self.last.epoch == net.max_epochs,
         )
 
     def state_dict(self) -> dict[str, Any]:
