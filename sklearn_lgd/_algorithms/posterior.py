@@ -117,10 +117,11 @@ def estimate_posterior(
     matrix = estimate_transition_matrix(
         prior, weights * ~data.trusted, data.class_count, is_underfit
     )
-    ratios = matrix.estimate_size_ratios(
-        np.bincount(logits.given_labels, weights, data.class_count)
-    )
+    label_sizes = np.bincount(logits.given_labels, weights, data.class_count)
+    ratios = matrix.estimate_size_ratios(label_sizes)
     prior = prior.add_offsets(fit_class_offsets(prior, weights, ratios))
+    if not is_labeled.all():
+        prior = _align_unlabeled_samples(prior, data, ratios * label_sizes)
     likelihoods = matrix.get_likelihoods(prior)
     likelihoods[~is_labeled if abstains is None else ~is_labeled | abstains] = 1
     is_certain = data.trusted if is_informative or data.votes is not None else is_labeled
@@ -136,6 +137,22 @@ def estimate_posterior(
         )
     probabilities = prior.compute_posterior(likelihoods)
     return Posterior(logits, likelihoods, probabilities, data, is_informative)
+
+
+def _align_unlabeled_samples(
+    prior: TopKLogits, data: TrainingData, class_sizes: np.ndarray
+) -> TopKLogits:
+    """Return ``prior`` with offsets that give the unlabeled samples the same class frequencies.
+
+    Their logits come from another net than those that ``prior`` is calibrated on. The labeled
+    samples take part in the fit, so that a few unlabeled ones get almost no offset.
+    """
+    column_sizes = np.bincount(prior.given_labels, data.weights, data.class_count)
+    sizes = class_sizes * column_sizes.sum() / class_sizes.sum()
+    ratios = np.divide(sizes, column_sizes, out=np.zeros_like(sizes), where=column_sizes > 0)
+    aligned = prior.add_offsets(fit_class_offsets(prior, data.weights, ratios))
+    aligned.logits[data.is_labeled] = prior.logits[data.is_labeled]
+    return aligned
 
 
 def find_review_threshold(label_quality: np.ndarray) -> float:

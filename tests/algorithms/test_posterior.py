@@ -107,6 +107,15 @@ def test_unlabeled_samples_get_a_suggestion_and_change_no_estimate():
     assert np.mean(posterior.suggested_labels[500:] == true[500:]) > 0.95
 
 
+def test_unlabeled_samples_with_biased_logits_keep_the_class_frequencies():
+    logits, labels, true = simulate_labels(SYMMETRIC, 4000)
+    labels[500:] = -1
+    logits[500:, 0] += 2.8
+    assert np.mean(logits[500:].argmax(axis=1) == 0) > 0.35
+    suggested = estimate_dense_posterior(logits, labels).suggested_labels[500:]
+    assert np.mean(suggested == 0) == pytest.approx(np.mean(true == 0), abs=0.04)
+
+
 def test_label_that_the_net_abstains_on_is_no_evidence():
     logits, labels, _ = simulate_labels(np.eye(5), separation=6)
     logits[:100], abstains = 0, np.arange(len(labels)) < 100
