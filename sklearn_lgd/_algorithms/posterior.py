@@ -123,7 +123,9 @@ def estimate_posterior(
     if not is_labeled.all():
         prior = _align_unlabeled_samples(prior, data, ratios * label_sizes)
     likelihoods = matrix.get_likelihoods(prior)
-    likelihoods[~is_labeled if abstains is None else ~is_labeled | abstains] = 1
+    if abstains is not None:
+        likelihoods[abstains] **= 1 - matrix.confidence
+    likelihoods[~is_labeled] = 1
     is_certain = data.trusted if is_informative or data.votes is not None else is_labeled
     likelihoods[is_certain] = np.arange(likelihoods.shape[1]) == GIVEN
     if data.votes is not None:

@@ -14,11 +14,12 @@ from .top_k_logits import TopKLogits
 class TransitionMatrix:
     """``T[c, y] = entries[c, y] + floors[c]``, the probability that true class c is labeled y.
 
-    This form stays sparse for many classes.
+    This form stays sparse for many classes. ``confidence`` is below 1 if the net underfits.
     """
 
     entries: csr_array
     floors: np.ndarray
+    confidence: float
 
     def get_likelihoods(self, candidates: TopKLogits) -> np.ndarray:
         """Return ``T[c, y]`` for each sample's candidate classes ``c`` and given label ``y``."""
@@ -64,7 +65,9 @@ def estimate_transition_matrix(
     floors = np.minimum(pseudo_count * odds / (class_count - 1), diagonal)
     entries = _cap_at_diagonal(counts * (odds / anchor_odds), diagonal - floors, True)
     row_sums = entries.sum(axis=1) + class_count * floors
-    return TransitionMatrix(csr_array(entries / row_sums[:, None]), floors / row_sums)
+    return TransitionMatrix(
+        csr_array(entries / row_sums[:, None]), floors / row_sums, confidence if is_underfit else 1
+    )
 
 
 def normalize_transition_counts(counts: csr_array, is_dominant: bool) -> csr_array:

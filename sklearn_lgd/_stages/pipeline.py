@@ -76,9 +76,9 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
         if not data.is_labeled.all():
             weights, posterior = run_self_training(fit, plan, weights, posterior, rng)
     if config.abstention is not None:
-        abstains = check_abstentions(fit.predict_abstention(weights), fit)
+        abstained = check_abstentions(fit.predict_abstention(weights), fit)
         posterior = estimate_posterior(
-            posterior.logits, data, is_underfit=plan.is_weighted, abstains=abstains
+            posterior.logits, data, is_underfit=plan.is_weighted, abstains=abstained
         )
     rng = next(rngs)
     if data.is_verified.any():

@@ -102,7 +102,10 @@ def detector(request):
 @given(features=audit_features)
 def test_fitted_detector_gives_audit_of_its_probabilities(detector, features):
     arguments = data.select_arguments(features)
-    expected = run_audit(arguments | {"X": detector.predict_proba(data.X)})
+    # The detector predicts true classes, so its disagreement is added as uniform label noise.
+    probabilities, labels = detector.predict_proba(data.X), arguments["y"]
+    rate = np.mean((probabilities.argmax(axis=1) != labels)[labels >= 0])
+    expected = run_audit(arguments | {"X": (1 - rate) * probabilities + rate / data.CLASS_COUNT})
     metadata = Format().convert_arguments(arguments)
     X, y = metadata.pop("X"), metadata.pop("y")
     if "verified_labels" not in features:

@@ -100,7 +100,7 @@ def test_balanced_sample_weight_reports_few_clean_labels():
         fit_classifier(features, labels, net),
         fit_classifier(features, labels, MLPNet(), fit_params=fit_params),
     ):
-        assert len(model.label_issue_indices_) < len(control.label_issue_indices_) + 40
+        assert len(model.label_issue_indices_) < 1.3 * len(control.label_issue_indices_)
         assert model.predict(features).sum() > control.predict(features).sum()
 
 
