@@ -18,7 +18,7 @@ SCIKIT_LEARN_TESTS := tests/common/test_scikit_learn.py tests/common/test_fit_pa
 	tests/estimators/test_cleaned.py tests/estimators/test_fit_params.py \
 	tests/estimators/test_labels.py tests/estimators/test_noise_injection.py \
 	tests/estimators/test_noise_injector.py tests/estimators/test_unwrap.py \
-	tests/estimators/test_wrapper.py tests/test_metrics.py
+	tests/estimators/test_wrapper.py tests/metrics/test_selective_metrics.py
 
 .PHONY: demo test lint docs html
 
