@@ -16,8 +16,8 @@ class Constants:
     max_duplicate_radius = 0.1
 
     # Selection
-    #: ``patience="auto"`` is this many steps, or ``training_fraction`` of the best step.
-    #: Refinement trains at least as many.
+    #: ``patience="auto"`` is the best step, clipped to between half of this and this, or
+    #: ``training_fraction`` of the best step if that is more.
     patience_steps = 100
     #: The share of a run that the weight average covers, and of a schedule that selection takes.
     training_fraction = 0.25
@@ -45,6 +45,12 @@ class Constants:
 
     # Refinement
     update_count = 3
+    #: Without a schedule, the least number of steps at a memorization bias of 1.
+    refinement_steps = 70
+    #: The steps over which a run that continues from trained weights reaches its learning rate.
+    warmup_steps = 15
+    #: The weight of the given label in a soft target, if no anchor disagrees with its label.
+    max_given_label_weight = 0.75
     #: The weight of a training step's logits in their moving average.
     recording_rate = 0.4
     #: Mixup's alpha per unit of memorized noise.

@@ -19,7 +19,7 @@ type Record = Mapping[str, Any]
 type Role = Literal["ours", "baseline", "oracle"]
 
 #: The ``results_version`` of the package's methods. Increment it when their outputs change.
-RESULTS_VERSION = 3
+RESULTS_VERSION = 4
 #: The ``results_version`` of the baselines and oracles, which do not depend on the package.
 REFERENCE_VERSION = 0
 RESULTS_DIRECTORY = Path(__file__).parents[1] / "results"

@@ -78,8 +78,9 @@ class EarlyStopping:
         """Return whether the patience has run out at the end of ``epoch``."""
         if self.patience != "auto":
             return self.patience is not None and epoch - self.best_epoch >= int(self.patience)
+        step_count = np.clip(self.best_step, Constants.patience_steps / 2, Constants.patience_steps)
+        has_waited = bool(step - self.best_step >= step_count)
         # Some nets stay at chance accuracy for several epochs before they learn.
-        has_waited = step - self.best_step >= Constants.patience_steps
         return self.is_above_chance and has_waited and self.has_peaked(step)
 
     def has_peaked(self, step: int) -> bool:

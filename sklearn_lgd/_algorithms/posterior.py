@@ -29,6 +29,7 @@ class Posterior:
     """``probabilities[i, j]`` is the probability that sample i is of ``logits.classes[i, j]``.
 
     ``logits`` are calibrated on the given labels, and ``likelihoods`` have the same shape.
+    ``overlap_fraction`` is that of the transition matrix.
     """
 
     logits: TopKLogits
@@ -36,6 +37,7 @@ class Posterior:
     probabilities: np.ndarray
     data: TrainingData
     is_above_chance: bool = True
+    overlap_fraction: float = 0.0
 
     @cached_property
     def label_quality(self) -> np.ndarray:
@@ -83,6 +85,17 @@ class Posterior:
         is_target = prior > Constants.min_relabel_probability
         is_target[:, GIVEN] |= self.data.is_labeled
         return is_target
+
+    def compute_given_label_weights(self) -> np.ndarray:
+        """Return the weight of each given label in a soft target; the posterior has the rest.
+
+        The posterior takes all disagreement for noise, so alone it teaches a net its own errors.
+        Several votes on a sample measure its noise, so it needs no such weight.
+        """
+        is_weighted = self.data.is_labeled
+        if (votes := self.data.votes) is not None:
+            is_weighted &= np.bincount(votes.sample_indices, minlength=len(is_weighted)) < 2
+        return is_weighted * np.float32(Constants.max_given_label_weight * self.overlap_fraction)
 
     def compute_transition_matrix(self) -> csr_array:
         """Return the sparse matrix of the probabilities that true class i is labeled j."""
@@ -138,7 +151,9 @@ def estimate_posterior(
             data.weights,
         )
     probabilities = prior.compute_posterior(likelihoods)
-    return Posterior(logits, likelihoods, probabilities, data, is_informative)
+    return Posterior(
+        logits, likelihoods, probabilities, data, is_informative, matrix.overlap_fraction
+    )
 
 
 def _align_unlabeled_samples(

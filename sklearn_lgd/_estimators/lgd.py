@@ -33,9 +33,9 @@ class LGDClassifier(BaseNetClassifier):
     averaging : bool, default=True
         Whether to evaluate and keep a moving average of the weights.
     patience : int, "auto" or None, default="auto"
-        The epochs after the best one at which selection stops. ``"auto"`` is 100 steps, or a
-        quarter of the best step if that is more; it also hands a learning-rate schedule to
-        refinement after a quarter to a half of its epochs. ``None`` runs all of ``max_epochs``.
+        The epochs after the best one at which selection stops. ``"auto"`` is 50 to 100 steps,
+        or a quarter of the best step if that is more; it also hands a learning-rate schedule
+        to refinement after a quarter to a half of its epochs. ``None`` runs all of ``max_epochs``.
     refine : bool, default=True
         Whether to train again, on corrected labels, after selection.
     mixup : float or "auto", default="auto"

@@ -10,6 +10,7 @@ from skorch import NeuralNet
 from skorch.history import History
 from torch import nn
 
+from .._constants import Constants
 from .._data.dataset import SampleDataset
 from .._training.outputs import get_class_scores
 from .._training.random_state import get_rng_state, seed_global_rngs, set_rng_state
@@ -26,7 +27,7 @@ from .distributed import broadcast_object, is_distributed
 from .inference import list_modules
 from .initialization import InitializedNet
 from .loaders import build_loader
-from .net_state import get_net_state, release_training_memory, set_net_state
+from .net_state import get_net_state, release_training_memory, scale_learning_rates, set_net_state
 from .overrides import has_default_loss
 from .patching import patch_attributes
 from .training_loader import SkorchBatch, TrainingLoader, build_validation_loader
@@ -78,7 +79,7 @@ class TrainingLoop:
         self._on_epoch_begin = on_epoch_begin
         self._on_epoch_end = on_epoch_end
         self._schedulers = list_schedulers(self.net)
-        self._patches = ExitStack()
+        self._patches, self._warmup = ExitStack(), ExitStack()
         self._batch_count = self._start_epoch = 0
         self._evaluation_steps: set[int] = set()
         self._resumed_state: dict[str, Any] | None = None
@@ -92,7 +93,7 @@ class TrainingLoop:
             callbacks = [entry for callback in callbacks for entry in (callback, broadcast)]
         first, last = _FirstCallback(self), _LastCallback(self)
         callbacks = [(_FIRST_CALLBACK_NAME, first), *callbacks, ("lgd_last", last)]
-        with patch_attributes(net, callbacks_=callbacks), self._patches:
+        with patch_attributes(net, callbacks_=callbacks), self._patches, self._warmup:
             self._patch(net, warm_start=True)
             try:
                 net.fit(dataset, dataset.y)
@@ -164,9 +165,16 @@ class TrainingLoop:
         """Run after the user's callbacks, before a training step."""
         self.trainer.objective.begin_step(batch.batch if isinstance(batch, SkorchBatch) else None)
         self.trainer.begin_step()
+        step = self.trainer.step + 1
+        if self._initial_weights and step < Constants.warmup_steps:
+            # A new adaptive optimizer takes steps of full size, which undo part of the training.
+            self._warmup.enter_context(
+                scale_learning_rates(self.net, step / Constants.warmup_steps)
+            )
 
     def end_step(self) -> None:
         """Run before the user's callbacks, after a training step."""
+        self._warmup.close()
         self.trainer.objective.batch = None
         self.trainer.end_step()
         self._hold_finished_schedules()

@@ -1,6 +1,7 @@
 """Save, restore and release the training state of a net."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -15,6 +16,21 @@ from .distributed import get_gradient_scaler
 def list_optimizers(net: NeuralNet) -> list[torch.optim.Optimizer]:
     """Return the net's initialized optimizers."""
     return [value for value in vars(net).values() if isinstance(value, torch.optim.Optimizer)]
+
+
+@contextmanager
+def scale_learning_rates(net: NeuralNet, factor: float) -> Iterator[None]:
+    """Multiply the optimizers' learning rates by ``factor`` inside the block."""
+    groups = [group for optimizer in list_optimizers(net) for group in optimizer.param_groups]
+    # An optimizer that chooses its own step size may have no learning rate.
+    rates = [(group, group["lr"]) for group in groups if group.get("lr") is not None]
+    for group, rate in rates:
+        group["lr"] = factor * rate
+    try:
+        yield
+    finally:
+        for group, rate in rates:
+            group["lr"] = rate
 
 
 def release_training_memory(net: NeuralNet) -> None:

@@ -50,7 +50,10 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
         selection.has_peaked and bias > Constants.max_memorization_bias
     )
     if not fit.net.has_schedule:
-        min_count = Constants.patience_steps * best_epoch // max(selection.best_step, 1)
+        # A net that memorizes slowly can train for longer, which a rare class needs.
+        floor = Constants.max_memorization_bias
+        step_count = Constants.refinement_steps * (1 + floor) / (bias + floor)
+        min_count = int(step_count * best_epoch / max(selection.best_step, 1))
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
         return RefinementPlan(selection.weights, 0, count, bias, not is_overfit)
     if is_overfit and 2 * best_epoch <= max_epochs:
@@ -68,11 +71,14 @@ def run_refinement(
     rng: np.random.Generator,
 ) -> tuple[TrainedWeights, Posterior]:
     """Return the refined weights, and the posterior that takes them into account."""
-    targets = PosteriorTargets(fit, plan, plan.estimate_posterior(logits, fit.data), abstains, rng)
-    weights = targets.train_net("refinement", _UpdateEvaluator(targets, plan), rng)
-    return weights, estimate_posterior(
-        targets.posterior.logits, fit.data, is_underfit=plan.is_weighted
-    )
+    first = plan.estimate_posterior(logits, fit.data)
+    label_weights = first.compute_given_label_weights() * (not plan.is_weighted)
+    targets = PosteriorTargets(fit, plan, first, abstains, rng, label_weights)
+    evaluator = _UpdateEvaluator(targets, plan)
+    weights = targets.train_net("refinement", evaluator, rng)
+    # The net has also memorized the given labels' share of its targets.
+    logits = _combine_logits(first, evaluator.net_logits, plan.memorization_bias + label_weights)
+    return weights, estimate_posterior(logits, fit.data, is_underfit=plan.is_weighted)
 
 
 def run_self_training(
@@ -93,7 +99,7 @@ def run_self_training(
 
 
 class PosteriorTargets:
-    """An objective whose targets follow ``posterior``.
+    """An objective whose targets follow ``posterior``, mixed with ``label_weights`` of the labels.
 
     The samples in ``abstains`` get uniform targets: corrected labels would be predictable there,
     so further training would stop the net from abstaining.
@@ -106,8 +112,10 @@ class PosteriorTargets:
         posterior: Posterior,
         abstains: np.ndarray,
         rng: np.random.Generator,
+        label_weights: np.ndarray | float = 0.0,
     ) -> None:
         self.fit, self._plan, self._abstains = fit, plan, abstains
+        self._label_weights = label_weights
         self._objective = _create_objective(fit, plan, posterior, rng)
         self._rule = None
         if plan.is_weighted:
@@ -121,7 +129,9 @@ class PosteriorTargets:
 
     def set_posterior(self, posterior: Posterior, net_logits: np.ndarray) -> None:
         """Replace the targets and weights, and the recorded logits from which they follow."""
-        self.posterior, targets = posterior, posterior.probabilities.copy()
+        self.posterior = posterior
+        targets = posterior.probabilities * np.reshape(1 - self._label_weights, (-1, 1))
+        targets[:, GIVEN] += self._label_weights
         if self._rule is not None:
             is_target = posterior.find_weighted_targets() | self._abstains[:, None]
             self._rule.set_state(net_logits, targets, is_target)
@@ -157,37 +167,52 @@ class PosteriorTargets:
 
 
 class _UpdateEvaluator:
-    """Updates the posterior from the net's logits: in each epoch if they are recorded.
-
-    A net confirms the targets that it memorizes, so the memorization bias is removed, and the first
-    logits keep the weight ``bias / (1 + bias)``.
-    """
+    """Updates the posterior from the net's logits: in each epoch if they are recorded."""
 
     def __init__(self, targets: PosteriorTargets, plan: RefinementPlan) -> None:
         self._targets, self._plan = targets, plan
         count = plan.last_epoch if plan.is_weighted else Constants.update_count
         epochs = np.linspace(plan.initial_epoch, plan.last_epoch, count + 1)[1:]
         self._update_epochs = set(np.ceil(epochs).astype(int).tolist())
-        self._first_logits = targets.posterior.logits
-        self._state: dict[str, Any] = {}
+        self._first = targets.posterior
+        self.net_logits: np.ndarray | None = None
 
     def evaluate(self, progress: Progress) -> EvaluationResult:
         if progress.epoch in self._update_epochs:
-            self.load_state_dict({"logits": self._targets.get_net_logits()})
+            self.net_logits = self._targets.get_net_logits()
+            if progress.epoch < self._plan.last_epoch:
+                self._update_targets()
         return EvaluationResult(is_best=False)
 
     def state_dict(self) -> dict[str, Any]:
-        return self._state
+        return {"logits": self.net_logits}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._state, first, data = state, self._first_logits, self._targets.fit.data
-        if state:
-            bias = self._plan.memorization_bias
-            offsets = bias * (1 - first.compute_probabilities()[:, GIVEN]) * data.is_labeled
-            refined = replace(first, logits=state["logits"]).subtract_offsets(offsets)
-            logits = replace(first, logits=(refined.logits + bias * first.logits) / (1 + bias))
-            posterior = self._plan.estimate_posterior(logits, data)
-            self._targets.set_posterior(posterior, state["logits"])
+        self.net_logits = state["logits"]
+        self._update_targets()
+
+    def _update_targets(self) -> None:
+        if self.net_logits is not None:
+            logits = _combine_logits(self._first, self.net_logits, self._plan.memorization_bias)
+            posterior = self._plan.estimate_posterior(logits, self._first.data)
+            self._targets.set_posterior(posterior, self.net_logits)
+
+
+def _combine_logits(
+    first: Posterior, net_logits: np.ndarray | None, bias: np.ndarray | float
+) -> TopKLogits:
+    """Return ``net_logits`` without the memorization ``bias``, averaged with the first logits.
+
+    A net confirms the targets that it memorizes, so the first logits keep the weight
+    ``bias / (1 + bias)``.
+    """
+    logits = first.logits
+    if net_logits is None:
+        return logits
+    offsets = bias * (1 - logits.compute_probabilities()[:, GIVEN]) * first.data.is_labeled
+    refined = replace(logits, logits=net_logits).subtract_offsets(offsets)
+    weights = np.reshape(bias, (-1, 1)).astype(np.float32)
+    return replace(logits, logits=(refined.logits + weights * logits.logits) / (1 + weights))
 
 
 def _create_objective(
