@@ -1,14 +1,30 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.common import features, store
+from benchmarks.common.models import build_mlp_net
+from sklearn_lgd._constants import Constants
 
 
 @pytest.fixture(autouse=True)
 def isolate_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(features, "CACHE_DIRECTORY", tmp_path / "cache")
     monkeypatch.setattr(store, "LOCK_DIRECTORY", tmp_path / "locks")
+
+
+@pytest.fixture(autouse=True)
+def shorten_fits(monkeypatch):
+    """Lower the minimum step count of each stage, which is most of the cost on tiny inputs."""
+    monkeypatch.setattr(Constants, "patience_steps", 20)
+
+
+@pytest.fixture
+def build_small_net():
+    """Build a net that learns the blobs in a few steps."""
+    return partial(build_mlp_net, module__hidden=(16,), lr=0.05, max_epochs=6)
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from benchmarks.common import loaders, noise
-from benchmarks.common.cases import CASES, QUICK_CASES
+from benchmarks.common.cases import CASES, QUICK_CASES, Case
 from benchmarks.common.command import select_cases
 from benchmarks.common.methods import METHODS, select_label_wave_epoch
 from benchmarks.common.models import build_mlp_net
@@ -17,7 +19,11 @@ from benchmarks.compare.report import RESULTS_PATH
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("role", ["baseline", "oracle", "ours"])
-def test_methods_run_on_a_user_csv_and_resume(blobs_csv, tmp_path, capsys, role):
+def test_methods_run_on_a_user_csv_and_resume(
+    blobs_csv, tmp_path, capsys, monkeypatch, build_small_net, role
+):
+    create_case = partial(Case, build_net=partial(build_small_net, batch_size=32))
+    monkeypatch.setattr("benchmarks.compare.__main__.Case", create_case)
     path = tmp_path / "results.jsonl"
     arguments = ["--csv", str(blobs_csv), "--seeds", "0", "--results", str(path), "--methods", role]
     main(arguments)

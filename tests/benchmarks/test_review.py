@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,6 @@ from numpy.testing import assert_array_equal
 from benchmarks.common.cases import CASES, Case
 from benchmarks.common.loaders import create_csv_loader
 from benchmarks.common.methods import Trial
-from benchmarks.common.models import build_mlp_net
 from benchmarks.common.results import FitResult, LabelIssues, Timer
 from benchmarks.review import audit, budget, estimates, groups, report
 from benchmarks.review.__main__ import main
@@ -17,9 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 @pytest.fixture
-def case(blobs_csv, monkeypatch):
-    build_net = partial(build_mlp_net, max_epochs=6, lr=0.05, module__hidden=(8,))
-    case = Case("real", create_csv_loader(blobs_csv), build_net=build_net)
+def case(blobs_csv, monkeypatch, build_small_net):
+    case = Case("real", create_csv_loader(blobs_csv), build_net=build_small_net)
     monkeypatch.setitem(CASES, "blobs", case)
     return case
 
