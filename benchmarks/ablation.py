@@ -1,18 +1,18 @@
 """Disable each mechanism of the default method in turn, and print the change in the metrics."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import pandas as pd
 
-from benchmarks.common import command, tables
-from benchmarks.common.cases import CASES
+from benchmarks.common import tables
+from benchmarks.common.benchmark import Benchmark
+from benchmarks.common.cases import CASES as ALL_CASES
 from benchmarks.common.methods import Method, Trial, fit_lgd
 from benchmarks.common.results import FitResult
-from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
 from sklearn_lgd._constants import Constants
 
 #: The constants, or the parameters of ``LGDClassifier``, that disable each mechanism.
@@ -27,6 +27,7 @@ MECHANISMS: dict[str, dict[str, Any]] = {
     "class-sizes": {"class_size_steps": 0},
     "updates": {"update_count": 1, "recording_rate": 0.0},
 }
+CASES = {name: replace(case, seeds=(0, 1, 2)) for name, case in ALL_CASES.items()}
 DEFAULT_CASES = (
     *("labelme", "agnews", "digits-pairs30", "digits-sym70"),
     *("ordinal", "digits-tiny", "fashion-rare"),
@@ -47,11 +48,11 @@ METHODS = {
 }
 
 
-def build_table(records: pd.DataFrame, cases: Sequence[str]) -> pd.DataFrame:
-    """Tabulate each metric without a mechanism minus the default's, averaged over ``cases``."""
+def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Tabulate each metric without a mechanism minus the default's, averaged over the cases."""
 
     def compute_changes(metric: str, *groups: str) -> pd.DataFrame:
-        names = [name for name in cases if not groups or CASES[name].group in groups]
+        names = [name for name, case in CASES.items() if not groups or case.group in groups]
         means = tables.compute_means(records, metric, names, list(METHODS))
         return means[list(MECHANISMS)].sub(means["default"], axis=0)
 
@@ -63,21 +64,12 @@ def build_table(records: pd.DataFrame, cases: Sequence[str]) -> pd.DataFrame:
         "F1": compute_changes("f1").mean(),
         "Label ECE": compute_changes("quality_ece").mean(),
     }
-    return tables.format_table(pd.DataFrame(columns).rename_axis("Without"))
+    return {"ablation": tables.format_table(pd.DataFrame(columns).rename_axis("Without"))}
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = command.build_parser("ablation", __doc__, CASES, METHODS)
-    parser.set_defaults(cases=DEFAULT_CASES, seeds=[0, 1, 2])
-    options = parser.parse_args(argv)
-    with command.report_errors(parser) as failed_jobs:
-        store = ResultStore(options.results or RESULTS_DIRECTORY / "ablation.jsonl")
-        cases = command.select_cases(CASES, options.cases, options.held_out)
-        failed_jobs += command.run_trials(options, cases, METHODS, store)
-        tables.print_tables(results := {"ablation": build_table(store.read_frame(), list(cases))})
-        if not options.results and options.cases == DEFAULT_CASES:
-            tables.write_tables(results)
-
+BENCHMARK = Benchmark(
+    "ablation", __doc__, CASES, METHODS, build_tables, default_cases=DEFAULT_CASES
+)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.run_command()

@@ -1,17 +1,16 @@
 """Compare a fit on 500 given labels with one that also gets up to 3,500 unlabeled samples."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import command, tables
+from benchmarks.common import tables
+from benchmarks.common.benchmark import Benchmark
 from benchmarks.common.cases import CASES as ALL_CASES
 from benchmarks.common.methods import Method, Trial, fit_and_predict
 from benchmarks.common.results import FitResult
-from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
 from benchmarks.deep.cases import CASES as DEEP_CASES
 from sklearn_lgd import LGDClassifier
 
@@ -46,7 +45,7 @@ METHODS = {
 }
 
 
-def build_table(records: pd.DataFrame) -> pd.DataFrame:
+def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Tabulate the test accuracy of each case, with ``*`` after a held-out one."""
     means = tables.compute_means(records, "accuracy", CASES, list(METHODS)).dropna()
     means = means.rename(
@@ -54,20 +53,10 @@ def build_table(records: pd.DataFrame) -> pd.DataFrame:
         columns=lambda name: METHODS[name].title,
     )
     means.loc["Mean"] = means.mean()
-    return tables.format_table(means)
+    return {"unlabeled": tables.format_table(means)}
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = command.build_parser("unlabeled", __doc__, CASES, METHODS)
-    options = parser.parse_args(argv)
-    with command.report_errors(parser) as failed_jobs:
-        store = ResultStore(options.results or RESULTS_DIRECTORY / "unlabeled.jsonl")
-        cases = command.select_cases(CASES, options.cases, options.held_out)
-        failed_jobs += command.run_trials(options, cases, METHODS, store)
-        tables.print_tables(results := {"unlabeled": build_table(store.read_frame())})
-        if not options.results:
-            tables.write_tables(results)
-
+BENCHMARK = Benchmark("unlabeled", __doc__, CASES, METHODS, build_tables)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.run_command()

@@ -8,7 +8,7 @@ from benchmarks.abstention.cases import CASES, CLEANERS, RATES
 from benchmarks.abstention.methods import METHODS
 from benchmarks.abstention.metrics import score_abstention
 from benchmarks.common import command, tables
-from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
+from benchmarks.common.benchmark import Benchmark
 
 
 def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -22,24 +22,13 @@ def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
     metrics |= {"precision": "Precision", "recall": "Recall"}
     cleaning = {"kept": "Samples kept", "residual_noise": "Residual noise", "accuracy": "Accuracy"}
     return {
-        "abstention": build_table(["softmax", "default"], **metrics),
-        "all-methods": build_table(["softmax", "lq", "paper", "default"], **metrics),
+        "abstention": build_table(["softmax", "lq", "paper", "default"], **metrics),
         "requested-rates": build_table(list(RATES), abstained="Abstained"),
         "cleaning": build_table(["softmax", "lq", *CLEANERS], "*-uniform", **cleaning),
     }
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = command.build_parser("abstention", __doc__, CASES, METHODS)
-    options = parser.parse_args(argv)
-    with command.report_errors(parser) as failed_jobs:
-        store = ResultStore(options.results or RESULTS_DIRECTORY / "abstention.jsonl")
-        cases = command.select_cases(CASES, options.cases)
-        failed_jobs += command.run_trials(options, cases, METHODS, store, score_abstention)
-        tables.print_tables(results := build_tables(store.read_frame()))
-        if not options.results:
-            tables.write_tables({"abstention": results["abstention"]})
-
+BENCHMARK = Benchmark("abstention", __doc__, CASES, METHODS, build_tables, score_abstention)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.run_command()

@@ -1,13 +1,11 @@
 """Measure CleanedClassifier beside no cleaning and cleanlab, and print the tables."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from benchmarks.cleaning.cases import CASES
 from benchmarks.cleaning.methods import CLEANERS, ESTIMATORS, METHODS
-from benchmarks.common import command, tables
-from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
+from benchmarks.common import tables
+from benchmarks.common.benchmark import Benchmark
 
 
 def compute_accuracies(records: pd.DataFrame) -> pd.DataFrame:
@@ -34,20 +32,15 @@ def summarize_accuracies(accuracies: pd.DataFrame) -> pd.DataFrame:
     return accuracies.groupby(keys).mean().join(gains.groupby(keys).min().add_prefix("Worst, "))
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = command.build_parser("cleaning", __doc__, CASES, METHODS)
-    options = parser.parse_args(argv)
-    with command.report_errors(parser) as failed_jobs:
-        store = ResultStore(options.results or RESULTS_DIRECTORY / "cleaning.jsonl")
-        cases = command.select_cases(CASES, options.cases, options.held_out)
-        failed_jobs += command.run_trials(options, cases, METHODS, store)
-        if (accuracies := compute_accuracies(store.read_frame())).empty:
-            return
-        summary = tables.format_table(summarize_accuracies(accuracies))
-        tables.print_tables({"cases": tables.format_table(accuracies), "cleaning": summary})
-        if not options.results:
-            tables.write_tables({"cleaning": summary})
+def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Build the table of all complete cases, and the manual's summary of it."""
+    if (accuracies := compute_accuracies(records)).empty:
+        return {}
+    summary = summarize_accuracies(accuracies)
+    return {"cases": tables.format_table(accuracies), "cleaning": tables.format_table(summary)}
 
+
+BENCHMARK = Benchmark("cleaning", __doc__, CASES, METHODS, build_tables)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.run_command()

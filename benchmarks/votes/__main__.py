@@ -1,18 +1,20 @@
 """Measure learning from votes beside the usual aggregators, and print the tables."""
 
-from collections.abc import Iterable, Sequence
+import argparse
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from benchmarks.common import command, tables
-from benchmarks.common.runner import run_jobs
-from benchmarks.common.store import RESULTS_DIRECTORY, ResultStore
+from benchmarks.common import tables
+from benchmarks.common.benchmark import Benchmark
+from benchmarks.common.cases import Case
+from benchmarks.common.runner import Job, run_jobs
+from benchmarks.common.store import ResultStore
 from benchmarks.votes import scale
 from benchmarks.votes.cases import ADVERSARY_CASES, ANNOTATOR_SETS, CASES, HELD_OUT, RULE_SETS
 from benchmarks.votes.methods import METHODS, score_votes
 
-#: The tables of the manual.
-PUBLISHED_TABLES = ("votes-annotators", "votes-estimates", "votes-rules", "votes-scale")
+MANUAL_TABLES = ("votes-annotators", "votes-estimates", "votes-rules", "votes-scale")
 
 
 def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -61,23 +63,26 @@ def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    all_cases = CASES | ADVERSARY_CASES
-    parser = command.build_parser("votes", __doc__, all_cases, METHODS)
-    parser.add_argument("--scale", action="store_true", help="run only the large simulated audit")
-    options = parser.parse_args(argv)
-    with command.report_errors(parser) as failed_jobs:
-        store = ResultStore(options.results or RESULTS_DIRECTORY / "votes.jsonl")
-        if not options.scale:
-            cases = command.select_cases(all_cases, options.cases, options.held_out)
-            failed_jobs += command.run_trials(options, cases, METHODS, store, score_votes)
-        elif not options.report:
-            jobs = scale.generate_jobs(options.methods, options.seeds or [0])
-            failed_jobs += run_jobs(jobs, store, rerun=options.rerun)
-        tables.print_tables(results := build_tables(store.read_frame()))
-        if not options.results:
-            tables.write_tables({name: results[name] for name in PUBLISHED_TABLES})
+class VoteBenchmark(Benchmark):
+    """Adds the option ``--scale``, which runs the simulated audit instead of the cases."""
 
+    def build_parser(self) -> argparse.ArgumentParser:
+        parser = super().build_parser()
+        parser.add_argument("--scale", action="store_true", help="run only the simulated audit")
+        return parser
+
+    def run_jobs(
+        self, options: argparse.Namespace, cases: Mapping[str, Case], store: ResultStore
+    ) -> list[Job]:
+        if options.report or not options.scale:
+            return super().run_jobs(options, cases, store)
+        jobs = scale.generate_jobs(options.methods, options.seeds or [0])
+        return run_jobs(jobs, store, rerun=options.rerun)
+
+
+BENCHMARK = VoteBenchmark(
+    "votes", __doc__, CASES | ADVERSARY_CASES, METHODS, build_tables, score_votes, MANUAL_TABLES
+)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.run_command()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -26,13 +28,16 @@ def test_table_reports_differences_from_the_default():
         for case, pair in accuracies.items()
         for method, accuracy in zip(("default", "refinement"), pair, strict=True)
     )
-    row = ablation.build_table(records, list(accuracies)).loc["refinement"]
+    row = ablation.build_tables(records)["ablation"].loc["refinement"]
     assert row[["Accuracy, real noise", "Accuracy, worst case"]].tolist() == ["-4.0", "-10.0"]
 
 
-def test_replaced_constant_reaches_the_fit(tmp_path):
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_replaced_constant_reaches_the_fit(tmp_path, monkeypatch, build_small_net):
+    case = replace(ablation.CASES["digits-tiny"], build_net=build_small_net)
+    monkeypatch.setitem(ablation.CASES, "digits-tiny", case)
     path = tmp_path / "results.jsonl"
     arguments = ["--cases", "digits-tiny", "--seeds", "0", "--results", str(path), "--methods"]
-    ablation.main([*arguments, "default", "folds"])
+    ablation.BENCHMARK.run_command([*arguments, "default", "folds"])
     default, ablated = ResultStore(path).read_frame().noise_rate
     assert default != ablated

@@ -6,13 +6,12 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from benchmarks.abstention import cases
-from benchmarks.abstention.__main__ import build_tables, main
+from benchmarks.abstention.__main__ import BENCHMARK, build_tables
 from benchmarks.abstention.methods import METHODS, SelfPacedLoss
 from benchmarks.abstention.metrics import AbstentionResult, score_abstention
 from benchmarks.common.cases import Case
 from benchmarks.common.dataset import NoisyDataset
 from benchmarks.common.loaders import create_csv_loader
-from benchmarks.common.models import build_mlp_net
 from benchmarks.common.results import FitResult, LabelIssues, Timer
 from benchmarks.common.store import ResultStore
 
@@ -70,8 +69,8 @@ def test_metrics_match_a_worked_example():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_roles_run_separately_and_resume(blobs_csv, tmp_path, monkeypatch):
-    build_net = partial(build_mlp_net, module__hidden=(16,), lr=0.05, batch_size=32, max_epochs=6)
+def test_roles_run_separately_and_resume(blobs_csv, tmp_path, monkeypatch, build_small_net):
+    build_net = partial(build_small_net, batch_size=32)
     clean = Case("clean", create_csv_loader(blobs_csv), build_net=build_net)
     for name, case in cases.build_cases("letter", clean, cases.add_marker_column, 0).items():
         monkeypatch.setitem(cases.CASES, name, case)
@@ -85,10 +84,10 @@ def test_roles_run_separately_and_resume(blobs_csv, tmp_path, monkeypatch):
         "--results",
         str(path),
     ]
-    main([*arguments, "--methods", "baseline", "oracle"])
+    BENCHMARK.run_command([*arguments, "--methods", "baseline", "oracle"])
     baselines = path.read_text()
     assert '"default"' not in baselines
-    main(arguments)
+    BENCHMARK.run_command(arguments)
     records = ResultStore(path).read_frame()
     assert path.read_text().startswith(baselines)
     assert len(path.read_text().splitlines()) == len(records)
@@ -101,5 +100,5 @@ def test_roles_run_separately_and_resume(blobs_csv, tmp_path, monkeypatch):
 
 def test_unknown_case_error_names_the_pattern(capsys):
     with pytest.raises(SystemExit):
-        main(["--cases", "fashoin-*"])
+        BENCHMARK.run_command(["--cases", "fashoin-*"])
     assert "No case matches 'fashoin-*'" in capsys.readouterr().err

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from numpy.testing import assert_array_equal
 from benchmarks.common.dataset import DataError
 from benchmarks.common.store import ResultStore
 from benchmarks.votes import cases, scale
-from benchmarks.votes.__main__ import build_tables, main
+from benchmarks.votes.__main__ import BENCHMARK, build_tables
 from benchmarks.votes.methods import METHODS, convert_posterior, score_votes
 
 CLASSES = np.array(["ant", "bee", "cat"])
@@ -58,13 +60,17 @@ def test_scores_of_the_true_posterior_are_perfect(data_directory):
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.Pandas4Warning:crowdkit")
-def test_command_runs_every_method(data_directory, monkeypatch):
-    monkeypatch.setattr(scale, "SAMPLE_COUNT", 1500)
+def test_command_runs_every_method(data_directory, monkeypatch, build_small_net):
+    names = ["labelme", "labelme-constant", "trec"]
+    for name in names:
+        case = replace(BENCHMARK.cases[name], build_net=build_small_net)
+        monkeypatch.setitem(BENCHMARK.cases, name, case)
+    monkeypatch.setattr(scale, "SAMPLE_COUNT", 200)
     monkeypatch.setattr(scale, "ANNOTATOR_COUNT", 6)
     path = data_directory / "results.jsonl"
     arguments = ["--data", str(data_directory), "--results", str(path), "--seeds", "0"]
-    main([*arguments, "--cases", "labelme", "labelme-constant", "trec"])
-    main([*arguments, "--scale"])
+    BENCHMARK.run_command([*arguments, "--cases", *names])
+    BENCHMARK.run_command([*arguments, "--scale"])
     records = ResultStore(path).read_frame()
     assert set(records.method) == set(METHODS)
     labelme = records[records.case == "labelme"].set_index("method")
