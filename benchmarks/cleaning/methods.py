@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-lazy from cleanlab.classification import CleanLearning
 
-from benchmarks.common.methods import Method, Trial, fit_and_predict
+from benchmarks.common.methods import Method, Trial, fit_and_predict, wrap_in_cleanlab
 from benchmarks.common.results import FitResult
 from benchmarks.common.store import Role
 from sklearn_lgd import CleanedClassifier
@@ -21,11 +20,6 @@ ESTIMATORS: dict[str, tuple[str, Callable[[int], Any]]] = {
     "forest": ("Random forest", lambda s: RandomForestClassifier(random_state=s)),
     "neighbors": ("Nearest neighbors", lambda _: KNeighborsClassifier()),
 }
-
-
-def wrap_in_cleanlab(estimator: Any, seed: int) -> Any:
-    return CleanLearning(estimator, seed=seed, find_label_issues_kwargs={"n_jobs": 1})
-
 
 #: The title and role of each cleaner, and a function from a classifier and the seed to a model.
 CLEANERS: dict[str, tuple[str, Role, Callable[[Any, int], Any]]] = {

@@ -92,10 +92,13 @@ def fit_correct_samples(trial: Trial) -> FitResult:
     return replace(result, issues=issues)
 
 
+def wrap_in_cleanlab(estimator: Any, seed: int) -> Any:
+    return CleanLearning(estimator, seed=seed, find_label_issues_kwargs={"n_jobs": 1})
+
+
 def fit_cleanlab(trial: Trial, data: NoisyDataset | None = None) -> FitResult:
     """Run ``CleanLearning`` around the net with early stopping."""
-    net = trial.build_early_stopping_net()
-    model = CleanLearning(net, seed=trial.seed, find_label_issues_kwargs={"n_jobs": 1})
+    model = wrap_in_cleanlab(trial.build_early_stopping_net(), trial.seed)
     result = fit_and_predict(model, data or trial.data)
     report, joint = model.get_label_issues(), model.confident_joint
     is_issue, quality = report["is_label_issue"].to_numpy(), report["label_quality"].to_numpy()

@@ -22,7 +22,7 @@ from benchmarks.common.command import parse_device, report_errors, select_cases
 from benchmarks.common.runner import Job, run_jobs
 from benchmarks.common.store import RESULTS_DIRECTORY, Record, ResultStore
 from benchmarks.common.tables import format_table, print_tables, write_tables
-from benchmarks.speed import interfaces, training
+from benchmarks.speed import fits, interfaces, training
 from benchmarks.speed.memory import measure_memory
 from benchmarks.speed.tensor_memory import measure_tensor_memory
 from benchmarks.speed.timing import Comparison, Settings
@@ -37,8 +37,14 @@ FIT_CASES = (
 MEASUREMENTS: dict[str, Callable[[Settings], Any]] = {
     **{f"epoch-{name}": partial(training.time_steps, name) for name in WORKLOADS},
     **{f"predict-{name}": partial(interfaces.time_prediction, name) for name in WORKLOADS},
-    "scaling": training.time_scaling,
+    "scaling-labels": partial(fits.time_scaling, "fit"),
+    "scaling-votes": partial(fits.time_scaling, "fit with votes"),
+    "scaling-unlabeled": partial(fits.time_scaling, "fit with unlabeled samples"),
+    "variants": fits.time_variants,
+    "cleaning": fits.time_cleaning,
     "features": interfaces.time_features,
+    "selective": interfaces.time_selective_classifier,
+    "votes": interfaces.time_votes,
     "arrays": interfaces.time_arrays,
     "import": interfaces.time_import,
     "memory": measure_memory,
@@ -72,7 +78,7 @@ def build_tables(records: Sequence[Record]) -> dict[str, pd.DataFrame]:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
-    add, groups = parser.add_argument, ["fit", "epoch", "predict"]
+    add, groups = parser.add_argument, ["fit", "epoch", "predict", "scaling"]
     add("--data", type=Path, help="the directory with the data sets, for the whole fits")
     add("--cases", nargs="+", default=FIT_CASES, help="the cases of the whole fits, or patterns")
     add("--only", nargs="+", choices=[*groups, *MEASUREMENTS], help="measurements or their groups")
@@ -85,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = Settings(device, options.quick, options.data or Path())
     with report_errors(parser) as failed_jobs, TemporaryDirectory() as temporary_directory:
         cases = select_cases(CASES, options.cases if options.data else FIT_CASES[:1])
-        measurements = {f"fit-{name}": partial(training.time_fits, name) for name in cases}
+        measurements = {f"fit-{name}": partial(fits.time_baselines, name) for name in cases}
         jobs = [
             Job({"name": name, "device": device}, partial(compute_record, measure, settings))
             for name, measure in (measurements | MEASUREMENTS).items()

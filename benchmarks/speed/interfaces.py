@@ -8,17 +8,31 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 lazy from cleanlab.filter import find_label_issues
+lazy from cleanlab.multiannotator import get_majority_vote_label
 
 from benchmarks.common.models import build_mlp_net
 from benchmarks.common.training import add_early_stopping
 from benchmarks.speed.timing import Comparison, Settings
-from benchmarks.speed.workloads import WORKLOADS, generate_dataset
-from sklearn_lgd import LGDClassifier, NoiseInjector, audit_labels, label_report, metrics
+from benchmarks.speed.workloads import WORKLOADS, generate_dataset, generate_votes, mask_labels
+from sklearn_lgd import (
+    LGDClassifier,
+    NoiseInjector,
+    SelectiveClassifier,
+    aggregate_votes,
+    annotator_report,
+    audit_labels,
+    label_report,
+    metrics,
+)
 
 
 def time_prediction(workload: str, settings: Settings) -> Iterator[Comparison]:
@@ -58,6 +72,36 @@ def time_features(settings: Settings) -> Iterator[Comparison]:
         yield Comparison(title, "predict_proba", *settings.time_interleaved(5, *calls))
 
 
+def time_selective_classifier(settings: Settings) -> Iterator[Comparison]:
+    """Time ``SelectiveClassifier`` beside its frozen linear classifier, on 100,000 samples."""
+    data = generate_dataset(settings.scale_count(100_000))
+    X, y = data.X, data.y_clean
+    classifier = LogisticRegression().fit(X[:500], y[:500])
+    model = SelectiveClassifier(FrozenEstimator(classifier))
+    calls = {
+        "fit": partial(model.fit, X, y),
+        "predict_or_abstain": partial(model.predict_or_abstain, X),
+    }
+    for name, call in calls.items():
+        seconds = settings.time_interleaved(5, call, partial(classifier.predict_proba, X))
+        yield Comparison(f"SelectiveClassifier.{name}", "predict_proba", *seconds)
+
+
+def time_votes(settings: Settings) -> Iterator[Comparison]:
+    """Time the majority vote of 50,000 samples, and the report of a fit on 3,000 of them."""
+    data = generate_dataset(settings.scale_count(50_000), (10,))
+    votes = pd.DataFrame(generate_votes(data))
+    calls = partial(aggregate_votes, votes), partial(get_majority_vote_label, votes, verbose=False)
+    yield Comparison("aggregate_votes", "cleanlab", *settings.time_interleaved(3, *calls))
+    votes = votes[: settings.scale_count(3000)]
+    y, net = aggregate_votes(votes), build_mlp_net(data, max_epochs=1, device=settings.device)
+    model = LGDClassifier(net, refine=False, random_state=0).fit(data.X[: len(y)], y, votes=votes)
+    seconds = settings.time_interleaved(
+        21, partial(annotator_report, model), lambda: votes.eq(y, axis=0).sum() / votes.count()
+    )
+    yield Comparison("annotator_report", "agreement with y in pandas", *seconds)
+
+
 def time_arrays(settings: Settings) -> Iterator[Comparison]:
     """Time the functions that need no net, on a million samples of 10 classes."""
     data = generate_dataset(settings.scale_count(1_000_000), (10,))
@@ -67,6 +111,10 @@ def time_arrays(settings: Settings) -> Iterator[Comparison]:
         partial(find_label_issues, y, probabilities, n_jobs=1),
     )
     yield Comparison("audit_labels", "cleanlab", *settings.time_interleaved(1, *audits))
+    y_pred, verified_labels = probabilities.argmax(axis=1), mask_labels(data.y_clean, 1000)
+    estimate = partial(metrics.estimate_accuracy, y, y_pred, verified_labels=verified_labels)
+    seconds = settings.time_interleaved(3, estimate, partial(accuracy_score, y, y_pred))
+    yield Comparison("estimate_accuracy", "accuracy_score", *seconds)
     scores = probabilities[:, 0].copy()
     calls: dict[str, Any] = {"aurc": partial(metrics.aurc, y, data.y_clean, scores)}
     for kind in ("symmetric", "instance"):

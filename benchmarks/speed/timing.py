@@ -1,8 +1,9 @@
 """Interleaved timing, so that drift in a machine's speed affects all contenders equally."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,12 +37,25 @@ class Settings:
             torch.cuda.synchronize(self.device)
         return time.perf_counter()
 
+    def time_call(self, function: Callable[[], object]) -> float:
+        start = self.read_clock()
+        function()
+        return self.read_clock() - start
+
     def time_interleaved(self, n_repeats: int, *functions: Callable[[], object]) -> list[float]:
-        """Return the median seconds of each function. Odd repeats run in reverse order."""
-        seconds = np.empty((1 if self.quick else n_repeats, len(functions)))
-        for repeat, row in enumerate(seconds):
-            for index in range(len(functions))[:: -1 if repeat % 2 else 1]:
-                start = self.read_clock()
-                functions[index]()
-                row[index] = self.read_clock() - start
+        """Return the median seconds of each function."""
+        return self.measure_interleaved(n_repeats, [partial(self.time_call, f) for f in functions])
+
+    def measure_interleaved(
+        self, n_repeats: int, measures: Sequence[Callable[[], float]], max_seconds: float = np.inf
+    ) -> list[float]:
+        """Return the median of the seconds that each of ``measures`` returns.
+
+        Odd repeats run in reverse order. A first repeat of ``max_seconds`` or more is the only one.
+        """
+        seconds = [[measure() for measure in measures]]
+        if not self.quick and sum(seconds[0]) < max_seconds:
+            for repeat in range(1, n_repeats):
+                step = -1 if repeat % 2 else 1
+                seconds.append([measure() for measure in measures[::step]][::step])
         return np.median(seconds, axis=0).tolist()

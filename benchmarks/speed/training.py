@@ -1,4 +1,4 @@
-"""The time of whole fits beside the baselines, and of training steps beside a bare torch loop."""
+"""The time of training steps beside a bare torch loop."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,26 +10,13 @@ from scipy import sparse
 from sklearn.base import clone
 from skorch import NeuralNetClassifier
 
-from benchmarks.common.cases import CASES
 from benchmarks.common.dataset import NoisyDataset
-from benchmarks.common.methods import METHODS, Trial
-from benchmarks.common.models import build_mlp_net
 from benchmarks.common.training import EpochHook, add_callback
 from benchmarks.speed.timing import Comparison, Settings
 from benchmarks.speed.workloads import WORKLOADS, generate_dataset
 from sklearn_lgd import AbstainingClassifier, LGDClassifier
 
 STEP_SAMPLE_COUNTS = {"mlp": 10_000, "sparse": 5000, "cnn": 4000}
-
-
-def time_fits(case: str, settings: Settings) -> Iterator[Comparison]:
-    """Time one fit of each method on the first seed. Baselines use skorch's own loaders."""
-    seed = CASES[case].seeds[0]
-    trial = Trial(CASES[case], settings.data_directory, seed, settings.device, batch_slicing=False)
-    for pair in (("default", "cleanlab"), ("guarded", "early-stopping")):
-        ours, baseline = (METHODS[name] for name in pair)
-        seconds = (method.fit(trial).timer.seconds for method in (ours, baseline))
-        yield Comparison(f"fit, {ours.title}", baseline.title, *seconds)
 
 
 def train_bare_epoch(net: NeuralNetClassifier, data: NoisyDataset) -> None:
@@ -74,13 +61,3 @@ def time_steps(workload: str, settings: Settings) -> Iterator[Comparison]:
             starts, ends = np.transpose(times)
             seconds = np.mean(starts[1:] - ends[:-1]), np.mean(ends[1:] - starts[1:])
             yield Comparison(f"{stage} step, {type(model).__name__}", "bare torch loop", *seconds)
-
-
-def time_scaling(settings: Settings) -> Iterator[Comparison]:
-    """Time default fits with ``max_epochs=3`` on 100,000 and 10,000 samples."""
-    large = generate_dataset(settings.scale_count(100_000))
-    small = large.select_train(slice(len(large.y) // 10))
-    net = build_mlp_net(large, max_epochs=3, device=settings.device)
-    fit = LGDClassifier(net, random_state=0).fit
-    calls = partial(fit, large.X, large.y), partial(fit, small.X, small.y)
-    yield Comparison("fit, 10 times the samples", "fit", *settings.time_interleaved(1, *calls))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from benchmarks.common.dataset import NoisyDataset
+from benchmarks.common.dataset import Labels, NoisyDataset
 from benchmarks.common.models import build_cnn_net, build_mlp_net
 from benchmarks.common.noise import inject_noise
 
@@ -33,3 +33,18 @@ def generate_dataset(n_samples: int, shape: Any = (100,), n_classes: int = 10) -
         X = sparse.csr_matrix((np.ones(columns.size, np.float32), indices), (n_samples, 5000))
     data = NoisyDataset(X, y, y, X, y, tuple(map(str, range(n_classes))))
     return inject_noise("symmetric", 0.2, data, seed=0)
+
+
+def generate_votes(data: NoisyDataset) -> np.ndarray:
+    """Return the votes of 12 annotators with 20% noise: three for each sample, NaN elsewhere."""
+    rng, indices = np.random.default_rng(0), np.arange(len(data.y))
+    votes = np.full((len(indices), 12), np.nan)
+    for seed, annotators in enumerate(np.split(np.arange(12), 3)):
+        labels = inject_noise("symmetric", 0.2, data, seed).y
+        votes[indices, rng.choice(annotators, len(indices))] = labels
+    return votes
+
+
+def mask_labels(y: Labels, labeled_count: int) -> np.ndarray:
+    """Return ``y`` with NaN after its first ``labeled_count`` labels."""
+    return np.where(np.arange(len(y)) < labeled_count, y, np.nan)
