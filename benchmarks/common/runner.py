@@ -27,6 +27,9 @@ class Job:
     role: Role = "ours"
     checksums: Record = field(default_factory=dict)
 
+    def is_current(self, record: Record | None) -> bool:
+        return record is not None and self.checksums.items() <= record.items()
+
 
 def run_jobs(jobs: Iterable[Job], store: ResultStore, *, rerun: bool = False) -> list[Job]:
     """Run each job that is neither stored nor locked by another process; return the failed jobs.
@@ -36,8 +39,7 @@ def run_jobs(jobs: Iterable[Job], store: ResultStore, *, rerun: bool = False) ->
     failed_jobs, stored = [], store.read_records()
 
     def is_current(job: Job) -> bool:
-        record = stored.get(store.get_key(job.key))
-        return not rerun and record is not None and job.checksums.items() <= record.items()
+        return not rerun and job.is_current(stored.get(store.get_key(job.key)))
 
     for job in filterfalse(is_current, jobs):
         with suppress(Timeout), store.get_lock(store.get_key(job.key)).acquire(blocking=False):

@@ -61,7 +61,13 @@ def generate_fit_jobs(settings: Settings, record_curves: bool = False) -> Iterat
             key = FitKey(noise, loss, method, beta, seed)
             compute = partial(run_fit, settings, key, record_curves)
             role: Role = "ours" if method in LGD_METHODS else "baseline"
-            yield Job(key._asdict(), compute, role, settings.checksums)
+            # Records with another patience are not current.
+            checksums = settings.checksums | _get_stopping_params(settings, key)
+            yield Job(key._asdict(), compute, role, checksums)
+
+
+def _get_stopping_params(settings: Settings, key: FitKey) -> dict[str, Any]:
+    return {"patience": settings.preset.patience} if key.method == "paper" else {}
 
 
 def run_fit(settings: Settings, key: FitKey, record_curves: bool = False) -> Record:
@@ -78,18 +84,21 @@ def run_fit(settings: Settings, key: FitKey, record_curves: bool = False) -> Rec
             sizes = [size or len(validation.y) for size in settings.preset.validation_sizes]
             record = _fit_validation_sets(net, data, validation, sizes)
         else:
-            record = _fit_single_rule(net, data, key, record_curves)
+            params = _get_stopping_params(settings, key)
+            record = _fit_single_rule(net, data, key, record_curves, **params)
     return {**record, "seconds": round(timer.seconds, 2), "device": settings.device}
 
 
-def _fit_single_rule(net: Any, data: NoisyDataset, key: FitKey, record_curves: bool) -> Record:
+def _fit_single_rule(
+    net: Any, data: NoisyDataset, key: FitKey, record_curves: bool, **params: Any
+) -> Record:
     test_curve: list[float] = []
     if record_curves:
         hook = training.EpochHook(lambda net: test_curve.append(_score_test_set(net, data)))
         net = training.add_callback(net, hook)
     if key.method in LGD_METHODS:
-        mixup = MIXUP_ALPHA if key.loss == "mixup" else "auto"
-        model = LGD_METHODS[key.method](net, beta=key.beta, mixup=mixup, random_state=key.seed)
+        params |= {"beta": key.beta, "mixup": MIXUP_ALPHA if key.loss == "mixup" else "auto"}
+        model = LGD_METHODS[key.method](net, **params, random_state=key.seed)
         epoch = model.fit(data.X, data.y).best_epoch_
     else:
         # Under a schedule the best epoch is late, so this baseline never stops on a plateau.

@@ -21,7 +21,8 @@ from benchmarks.paper.pools import Pool
 class Preset:
     """A grid of fits. A noise is "real", or a kind and a rate such as "symmetric 0.4".
 
-    A count of ``None`` means all samples.
+    A count of ``None`` means all samples. ``patience`` stops Algorithm 1 that many epochs after
+    its highest LoR; ``None`` runs all epochs, as in the paper.
     """
 
     load_pool: Callable[[Path], Pool]
@@ -36,6 +37,7 @@ class Preset:
     losses: tuple[str, ...] = ("cross-entropy",)
     betas: tuple[float, ...] = (0.05,)
     methods: tuple[str, ...] = ("validation", "paper", "guarded")
+    patience: int | None = None
 
     def create_smoke_test(self) -> Preset:
         """Keep the data, net, losses and methods, but train each for four steps."""

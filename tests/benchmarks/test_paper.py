@@ -1,6 +1,6 @@
 import json
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from sklearn.datasets import load_digits
 
 from benchmarks.common.checksums import declare_data_files
 from benchmarks.common.dataset import DataError, NoisyDataset
+from benchmarks.common.store import ResultStore
+from benchmarks.common.training import EpochHook
 from benchmarks.paper import __main__ as command
 from benchmarks.paper import models, tables
 from benchmarks.paper.experiments import EXPERIMENTS
@@ -25,8 +27,11 @@ from benchmarks.paper.tables import LOSSES, TABLE_6
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
+load_digits_once = cache(load_digits)
+
+
 def load_digits_pool(data_directory):
-    X, y = load_digits(return_X_y=True)
+    X, y = load_digits_once(return_X_y=True)
     X = (X / 8 - 1).astype(np.float32)
     data = NoisyDataset(X[:1400], y[:1400], y[:1400], X[1400:], y[1400:], tuple("0123456789"))
     return Pool(data, CIFAR10_MAPPING)
@@ -45,7 +50,8 @@ def use_digits(monkeypatch, tmp_path):
         presets = EXPERIMENTS[name].presets
         key, preset = [*presets.items()][-1]
         grid = {"noises": preset.noises[-1:], "betas": preset.betas[-2:]}
-        tiny = replace(TINY, losses=preset.losses, methods=preset.methods, **grid)
+        grid |= {"losses": preset.losses, "methods": preset.methods}
+        tiny = replace(TINY, n_samples=280, n_test_samples=100, **grid)
         monkeypatch.setitem(presets, key, tiny)
         return f"paper-{name}-{key}"
 
@@ -81,17 +87,18 @@ def test_each_experiment_reports_and_then_resumes_without_data(name, use_digits,
 
 
 def test_more_runs_add_only_the_new_seeds(use_digits, tmp_path):
-    stem = use_digits("curves")
+    stem = use_digits("image-files")
     for runs in "12":
-        command.main(["curves", "--runs", runs, "--out", str(tmp_path / "mine")])
+        command.main(["image-files", "--runs", runs, "--out", str(tmp_path / "mine")])
     lines = (tmp_path / f"mine/{stem}.jsonl").read_text().splitlines()
-    assert [json.loads(line)["seed"] for line in lines] == [0, 1]
+    assert [json.loads(line)["seed"] for line in lines] == [0, 0, 1, 1]
     assert not (tmp_path / "docs").exists()
 
 
 def test_beta_sweep_tabulates_the_given_betas_beside_the_validation_baseline(use_digits, tmp_path):
     stem = use_digits("beta")
     command.main(["beta", "--betas", "0.2", "0.025", "0.2", "--out", str(tmp_path)])
+    assert (tmp_path / f"{stem}.png").exists()
     table = pd.read_csv(tmp_path / f"{stem}.csv", index_col="beta")
     assert table.index.tolist() == [0.025, 0.2]
     for record in map(json.loads, (tmp_path / f"{stem}.jsonl").read_text().splitlines()):
@@ -101,6 +108,41 @@ def test_beta_sweep_tabulates_the_given_betas_beside_the_validation_baseline(use
             rule = record["method"]
             actual = [table.loc[record["beta"], f"{tables.get_rule_title(rule)}: accuracy"]]
         assert set(actual) == {round(100 * record["rules"][rule][1], 1)}
+
+
+def test_other_patience_repeats_only_algorithm_1(use_digits, tmp_path):
+    path = tmp_path / f"results/{use_digits('image-files')}.jsonl"
+    for arguments in (["--patience", "1"], ["--patience", "1"], []):
+        command.main(["image-files", *arguments])
+    records = map(json.loads, path.read_text().splitlines())
+    actual = [(record["method"], record.get("patience")) for record in records]
+    assert actual == [("validation", None), ("paper", 1), ("paper", None)]
+
+
+def test_outdated_record_of_a_locked_job_is_not_reported(use_digits, tmp_path, capsys):
+    store = ResultStore(tmp_path / f"results/{use_digits('image-files')}.jsonl", FitKey._fields)
+    command.main(["image-files", "--patience", "1"])
+    assert "Algorithm 1" in capsys.readouterr().out
+    with store.get_lock(list(store.read_records())[-1]):
+        command.main(["image-files"])
+    assert not capsys.readouterr().out
+
+
+def test_methods_option_keeps_the_baselines():
+    parser = command.build_parser()
+    options = parser.parse_args(["beta", "--methods", "paper"])
+    assert command.configure_preset(parser, options, TINY).methods == ("validation", "paper")
+
+
+def test_patience_selects_the_same_epoch_with_less_training(tmp_path):
+    epochs, fit = [], FitKey("symmetric 0.4", "cross-entropy", "paper", 0.2, 0)
+    hook = EpochHook(lambda net: epochs.append(len(net.history)))
+    build_net = partial(models.build_small_net, lr=0.3, callbacks=[hook])
+    preset = replace(TINY, build_net=build_net, max_epochs=20)
+    expected = run_fit(Settings(preset, tmp_path), fit)["rules"]
+    assert epochs[-1] == 20
+    assert run_fit(Settings(replace(preset, patience=5), tmp_path), fit)["rules"] == expected
+    assert epochs[-1] == expected["paper"][0] + 5 < 20
 
 
 def test_smoke_writes_no_output(use_digits, tmp_path, capsys):
@@ -115,7 +157,11 @@ def test_smoke_writes_no_output(use_digits, tmp_path, capsys):
     [
         (["beta", "--preset", "gpu"], "use paper or small"),
         (["beta", "--runs", "0"], "at least 1"),
-        (["beta", "--betas", "0.1", "0"], "between 0 and 1"),
+        (["beta", "--patience", "0"], "--patience must be at least 1"),
+        (["curves", "--patience", "5"], "plots all epochs"),
+        (["curves", "--methods", "guarded"], "guarded is not part of curves"),
+        (["beta", "--betas", "0.1", "0"], "above 0 and below 0.5"),
+        (["beta", "--betas", "0.5"], "above 0 and below 0.5"),
         (["curves", "--betas", "0.1"], "only to the experiment beta"),
         (["beta", "--device", "abacus"], "cannot be used"),
         (["beta", "--preset", "paper", "--smoke"], "is missing. Check --data"),
