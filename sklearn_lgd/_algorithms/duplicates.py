@@ -77,8 +77,8 @@ def _project_samples(
     read_order = np.argsort(sample_indices)
     with np.errstate(invalid="ignore", over="ignore"):
         for batch in gen_batches(len(read_order), batch_size):
-            rows = read_order[batch]
-            points[rows] = (read_features(sample_indices[rows]) - center) @ projection
+            offsets = read_order[batch]
+            points[offsets] = (read_features(sample_indices[offsets]) - center) @ projection
     # Squared distances must be finite, whatever the features hold.
     limit = float(np.finfo(np.float32).max)
     return np.nan_to_num(points.clip(-limit, limit, out=points), copy=False)

@@ -37,16 +37,12 @@ def apply_verified_labels(
     The posterior of an unverified trusted sample is not changed.
     """
     data = prior.data
-    given_labels, verified_labels, is_verified = (
-        data.given_labels,
-        data.verified_labels,
-        data.is_verified,
-    )
+    verified_labels, is_verified = data.verified_labels, data.is_verified
     if not is_verified.any():
         return prior
     classes = _include_verified_classes(prior, verified_labels)
     predictions = prior.logits.compute_probabilities()
-    candidates = Candidates(given_labels, classes, predictions, prior.probabilities)
+    candidates = Candidates(data.given_labels, classes, predictions, prior.probabilities)
     posterior = prior.probabilities.copy(order="F")
     posterior[is_verified] = classes[is_verified] == verified_labels[is_verified, None]
     is_updated = ~is_verified & ~data.trusted
@@ -56,7 +52,7 @@ def apply_verified_labels(
             candidates, verified_labels, is_updated
         )
         observed_indices = np.append(np.flatnonzero(is_verified), pseudo_indices)
-        read_covariates = create_covariate_reader(read_features, data.votes, given_labels)
+        read_covariates = create_covariate_reader(read_features, data.votes, data.given_labels)
         predict = fit_regression(
             candidates[observed_indices],
             read_covariates(observed_indices),

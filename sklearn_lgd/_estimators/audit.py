@@ -17,10 +17,8 @@ from .label_attributes import get_label_attributes
 
 def audit_samples(detector: Any, X: Any, y: Any, **metadata: Any) -> dict[str, Any]:
     """Return the label attributes of samples that the fitted ``detector`` was not trained on."""
-    probabilities, missing_label = (
-        detector.predict_proba(X),
-        getattr(detector, "missing_label", None),
-    )
+    probabilities = detector.predict_proba(X)
+    missing_label = getattr(detector, "missing_label", None)
     if len(probabilities) != len(y):
         raise ValueError(f"X has {len(probabilities)} samples, but y has {len(y)}.")
     options = {"missing_label": missing_label} | metadata

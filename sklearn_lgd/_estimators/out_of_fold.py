@@ -37,22 +37,22 @@ def predict_proba_out_of_fold(
     labels, classes = fit_input.corrected_labels, fit_input.classes
     probabilities = (labels[:, None] == np.arange(len(classes))).astype(np.float32)
 
-    def fill_rows(model: Any, mask: NDArray[np.bool_]) -> None:
+    def fill_probabilities(model: Any, mask: NDArray[np.bool_]) -> None:
         columns = find_class_indices("classes_", np.asarray(model.classes_), classes)
         probabilities[mask] = 0
-        rows = np.flatnonzero(mask)[:, None]
-        probabilities[rows, columns] = model.predict_proba(select_samples(X, mask))
+        indices = np.flatnonzero(mask)[:, None]
+        probabilities[indices, columns] = model.predict_proba(select_samples(X, mask))
 
     fold_count = 0
     for model, is_test in _fit_folds(fitted_detector, X, fit_input, params):
-        fill_rows(model, is_test)
+        fill_probabilities(model, is_test)
         fold_count += 1
     if fold_count == 0:
         raise ValueError(
             "detector cannot be cross-validated, because each class has one sample or one group."
         )
     if (labels == UNLABELED).any():
-        fill_rows(fitted_detector, labels == UNLABELED)
+        fill_probabilities(fitted_detector, labels == UNLABELED)
     return probabilities
 
 

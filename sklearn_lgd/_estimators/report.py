@@ -11,6 +11,7 @@ from .._extras import require_extra
 from .audit import audit_checked_input, audit_samples
 from .audit_input import check_audit_input
 from .labels import decode_labels, encode_labels
+from .sample_arguments import check_same_order
 from .unwrap import (
     check_no_resampling,
     list_label_estimators,
@@ -70,7 +71,7 @@ def label_report(model: Any, y: ArrayLike, X: Any = None, *, votes: Any = None) 
     detector = find_audited_estimator(model)
     if X is not None:
         estimators = list_nested_estimators(model, follow_detector=True)
-        _check_same_order(X, y)
+        check_same_order(X, y)
         features = transform_features(estimators, X)
         options = {"votes": votes, "missing_label": find_missing_label(model)}
         return _build_report(audit_samples(estimators[-1], features, y, **options), y)
@@ -150,9 +151,8 @@ def find_audited_estimator(model: Any) -> Any:
 def _build_report(attributes: Mapping[str, Any], y: Any) -> pd.DataFrame:
     quality = attributes["label_quality_"]
     is_issue, is_verified = np.zeros((2, len(quality)), dtype=bool)
-    is_issue[attributes["label_issue_indices_"]] = is_verified[attributes["verified_indices_"]] = (
-        True
-    )
+    is_issue[attributes["label_issue_indices_"]] = True
+    is_verified[attributes["verified_indices_"]] = True
     columns = {
         "given_label": attributes["given_labels_"],
         "suggested_label": attributes["suggested_labels_"],
@@ -164,26 +164,18 @@ def _build_report(attributes: Mapping[str, Any], y: Any) -> pd.DataFrame:
     return pd.DataFrame({name: values[order] for name, values in columns.items()}, index)
 
 
-def _check_same_order(X: Any, y: Any) -> None:
-    if not (isinstance(X, pd.Series | pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)):
-        return
-    if len(X) == len(y) and not X.index.equals(y.index) and X.index.isin(y.index).all():
-        raise ValueError(
-            "X and y have the same index in different orders, but samples are matched by "
-            "position. Pass y.loc[X.index]."
-        )
-
-
 def _check_training_labels(estimators: list[Any], y: Any) -> None:
     check_no_resampling(
         list_preprocessing_steps(estimators), "Pass the last step, with the resampled labels."
     )
     detector = estimators[-1]
-    labels, given_labels = (
-        decode_labels(*encode_labels(values, missing_label)[::-1], "")
-        for missing_label in [getattr(detector, "missing_label", None)]
-        for values in (y, detector.given_labels_)
-    )
+
+    def read_labels(values: Any) -> np.ndarray:
+        """Return the labels with one marker for a missing one, which unlike NaN equals itself."""
+        classes, class_indices = encode_labels(values, getattr(detector, "missing_label", None))
+        return decode_labels(class_indices, classes, "")
+
+    labels, given_labels = read_labels(y), read_labels(detector.given_labels_)
     if len(labels) != len(given_labels):
         reason = f"it has {len(labels)} samples, and fit saw {len(given_labels)}"
     else:
