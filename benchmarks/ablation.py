@@ -25,6 +25,8 @@ MECHANISMS: dict[str, dict[str, Any]] = {
     "sharpening": {"inverse_temperature": 1.0},
     "anchors": {"anchor_fraction": 1.0},
     "class-sizes": {"class_size_steps": 0},
+    "given-labels": {"max_given_label_weight": 0.0},
+    "warm-up": {"warmup_steps": 0},
     "updates": {"update_count": 1, "recording_rate": 0.0},
 }
 CASES = {name: replace(case, seeds=(0, 1, 2)) for name, case in ALL_CASES.items()}

@@ -21,8 +21,13 @@ def get_device_name(device: str) -> str:
 
 
 def build_table(records: pd.DataFrame, time_metric: str) -> pd.DataFrame:
-    """Build a row a case: accuracies, F1, and the default's cost relative to plain training."""
+    """Build a row for each case and seed: accuracies, F1, and the default's relative cost."""
+    by_seed = {seed: _build_seed_table(rows, time_metric) for seed, rows in records.groupby("seed")}
+    table = pd.concat(by_seed, names=["Seed"]).swaplevel()
+    return table.loc[[name for name in CASES if name in table.index]].fillna("n/a")
 
+
+def _build_seed_table(records: pd.DataFrame, time_metric: str) -> pd.DataFrame:
     def compute_means(metric: str, *methods: str) -> pd.DataFrame:
         return tables.compute_means(records, metric, CASES, methods)
 
@@ -35,7 +40,7 @@ def build_table(records: pd.DataFrame, time_metric: str) -> pd.DataFrame:
         tables.format_table(pd.DataFrame(ratios), decimals=2),
         tables.format_table(seconds.default.to_frame("Seconds"), decimals=0),
     ]
-    return tables.format_table(accuracy.join(f1)).join(costs).fillna("n/a")
+    return tables.format_table(accuracy.join(f1)).join(costs)
 
 
 def build_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
