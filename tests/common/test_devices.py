@@ -1,16 +1,16 @@
 """Requirements of devices other than CUDA: MPS has no float64 or safe asynchronous copy."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
 from sklearn_lgd._data.devices import move_to_device
 from tests.common.data import X
 from tests.common.nets import EventCallback
+from tests.processes import run_in_processes, run_pytest
 
 
 class CallRecorder(TorchFunctionMode):
@@ -42,7 +42,6 @@ def test_copy_to_other_device_is_synchronous():
     assert not any(arguments.get("non_blocking") for arguments in recorder.keyword_arguments)
 
 
-def test_checks_on_simulated_device(pytestconfig):
+def test_checks_on_simulated_device():
     path = Path(__file__).with_name("simulated_device_checks.py")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", path]
-    subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
+    assert run_in_processes(run_pytest, (path,)) == [pytest.ExitCode.OK]

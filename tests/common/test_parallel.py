@@ -1,13 +1,12 @@
 """Searches over several workers, and one fit over two processes."""
 
-import os
 import pickle
-import subprocess
-import sys
 
+import dask
 import joblib
 import numpy as np
 import pytest
+from joblib.externals import loky
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_lgd import MLPNet
@@ -15,6 +14,8 @@ from tests.common.data import (
     X,
     y,
 )
+from tests.common.two_processes import fit_as_rank
+from tests.processes import run_in_processes, start_fork_server
 
 
 def compute_search_scores(make_classifier, n_jobs):
@@ -24,46 +25,53 @@ def compute_search_scores(make_classifier, n_jobs):
     return search.fit(X, y).cv_results_["mean_test_score"]
 
 
-def test_parallel_and_serial_searches_agree(make_classifier):
-    serial = compute_search_scores(make_classifier, 1)
-    assert len(set(serial)) == 4
-    np.testing.assert_allclose(compute_search_scores(make_classifier, 2), serial, rtol=1e-5)
-
-
 @pytest.fixture(scope="session")
+def serial_scores(make_classifier):
+    scores = compute_search_scores(make_classifier, 1)
+    assert len(set(scores)) == 4
+    return scores
+
+
+@pytest.fixture
+def loky_fork_server():
+    """Start the workers of joblib's default backend from the fork server."""
+    start_fork_server()
+    loky.backend.context.set_start_method("forkserver", force=True)
+    yield
+    loky.backend.context.set_start_method(None, force=True)
+
+
+@pytest.mark.usefixtures("loky_fork_server")
+def test_parallel_and_serial_searches_agree(make_classifier, serial_scores):
+    np.testing.assert_allclose(compute_search_scores(make_classifier, 2), serial_scores, rtol=1e-5)
+
+
+@pytest.fixture
 def dask_client():
+    """An idle cluster keeps polling, so it must not outlive the test."""
     distributed = pytest.importorskip("distributed")
     # Threads of one worker would share torch's generator.
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    start_fork_server()
     with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
 
-def test_search_on_dask_cluster(make_classifier, dask_client):
+def test_search_on_dask_cluster(make_classifier, serial_scores, dask_client):
     with joblib.parallel_config(backend="dask", client=dask_client):
         scores = compute_search_scores(make_classifier, 2)
-    np.testing.assert_allclose(scores, compute_search_scores(make_classifier, 1), rtol=1e-5)
+    np.testing.assert_allclose(scores, serial_scores, rtol=1e-5)
 
 
 @pytest.fixture(scope="session")
-def distributed_results(tmp_path_factory, pytestconfig):
-    pytest.importorskip("accelerate")
+def distributed_results(tmp_path_factory):
     output_directory = tmp_path_factory.mktemp("processes")
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    env = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback}
-    command = [sys.executable, "-m", "tests.common.two_processes"]
-    processes = [
-        subprocess.Popen([*command, rank, output_directory], env=env, cwd=pytestconfig.rootpath)
-        for rank in "01"
-    ]
-    try:
-        assert [process.wait(300) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
+    exit_codes = run_in_processes(fit_as_rank, (0, output_directory), (1, output_directory))
+    assert exit_codes == [0, 0]
     return [pickle.loads((output_directory / rank).read_bytes()) for rank in "01"]
 
 

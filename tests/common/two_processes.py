@@ -1,10 +1,9 @@
-"""One of two processes that fit together: ``python -m ... RANK OUTPUT_DIRECTORY``."""
+"""The work of each of two processes that fit together."""
 
 import os
 import pickle
 import sys
 from datetime import timedelta
-from pathlib import Path
 
 import torch
 from accelerate import Accelerator
@@ -30,9 +29,11 @@ class AcceleratedNet(AccelerateMixin, NeuralNetClassifier):
     pass
 
 
-def main(rank, output_directory):
+def fit_as_rank(rank, output_directory):
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
-    os.environ.update(MASTER_ADDR="127.0.0.1")
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    os.environ.update(MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME=loopback, OMP_NUM_THREADS="1")
+    torch.set_num_threads(1)
     store = (output_directory / "store").as_uri()
     torch.distributed.init_process_group("gloo", store, timedelta(seconds=60), 2, rank)
     accelerator, results = Accelerator(cpu=True), {}
@@ -65,7 +66,3 @@ def main(rank, output_directory):
             }
     (output_directory / str(rank)).write_bytes(pickle.dumps(results))
     torch.distributed.destroy_process_group()
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -3,8 +3,6 @@
 import errno
 import os
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -21,11 +19,13 @@ from tests.estimators.interruptible_fit import (
     StepCounter,
     X,
     count_steps,
+    fit_until_killed,
     interrupt_fit,
     make_classifier,
     make_module,
     y,
 )
+from tests.processes import run_in_processes
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
@@ -63,10 +63,8 @@ def test_interrupted_fit_resumes_to_same_result(tmp_path, params):
         assert not list(tmp_path.iterdir())
 
 
-def test_process_killed_during_write_resumes(tmp_path, pytestconfig):
-    code = "import sys, tests.estimators.interruptible_fit as m; m.fit_until_killed(sys.argv[1])"
-    process = subprocess.run([sys.executable, "-c", code, tmp_path], cwd=pytestconfig.rootpath)
-    assert process.returncode == -signal.SIGKILL
+def test_process_killed_during_write_resumes(tmp_path):
+    assert run_in_processes(fit_until_killed, (tmp_path,)) == [-signal.SIGKILL]
     assert len(list(tmp_path.rglob("*.tmp"))) == 1
     expected, resumed = make_classifier(None), make_classifier(tmp_path)
     assert count_steps(resumed) == count_steps(expected) - 2 * BATCH_COUNT
