@@ -53,6 +53,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.usefixtures("short_default_net")
 @parametrize_with_checks([LGDClassifier(), AbstainingClassifier()], legacy=False)
 def test_api_checks_with_default_parameters(estimator, check):
     check(estimator)

@@ -62,6 +62,7 @@ def test_loaded_estimators_have_the_parameters_of_their_clones(path, subtests):
             assert type(model).__name__ in repr(model)
 
 
+@pytest.mark.usefixtures("short_default_net")
 @for_each_pickle
 def test_loaded_estimators_refit(path, subtests):
     two_classes = slice(100)
@@ -75,7 +76,7 @@ def test_loaded_estimators_refit(path, subtests):
             np.testing.assert_array_equal(model.classes_, np.unique(y))
 
 
+@pytest.mark.usefixtures("short_default_net")
 def test_pickled_estimators_name_no_private_module():
-    # The default net is slow to fit, and the other records have a smaller MLPNet.
-    records = [fit_record(r) for r in create_unfitted_records() if r["name"] != "default net"]
+    records = [fit_record(record) for record in create_unfitted_records()]
     assert b"sklearn_lgd._" not in pickle.dumps(records)

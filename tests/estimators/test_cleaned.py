@@ -230,6 +230,7 @@ def test_votes_verified_labels_and_unlabeled_samples_reach_report(detector):
     assert model.score(X, y_true) > 0.95
 
 
+@pytest.mark.usefixtures("short_default_net")
 def test_missing_label_of_estimator_reaches_default_detector():
     labels = np.where(np.arange(150) < 30, -1, encoded_labels[:150])
     model = CleanedClassifier(make_detector().set_params(missing_label=-1)).fit(X[:150], labels)
