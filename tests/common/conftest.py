@@ -5,9 +5,9 @@ import warnings
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_lgd import AbstainingClassifier, LGDClassifier
 from tests.common import data
 from tests.common.nets import make_net
+from tests.common.parameters import CLASSIFIER_CLASSES
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def strict_warnings():
         yield
 
 
-@pytest.fixture(params=[LGDClassifier, AbstainingClassifier], scope="session")
+@pytest.fixture(params=CLASSIFIER_CLASSES, scope="session")
 def classifier_class(request):
     return request.param
 
@@ -38,6 +38,14 @@ def fit_classifier(make_classifier):
 
 
 @pytest.fixture(scope="session")
-def reference_model(fit_classifier):
+def reference_models():
+    """The fits by classifier class, which outlive a change of ``classifier_class``."""
+    return {}
+
+
+@pytest.fixture(scope="session")
+def reference_model(classifier_class, fit_classifier, reference_models):
     """The fit on float32 features and encoded labels, which other formats must reproduce."""
-    return fit_classifier()
+    if classifier_class not in reference_models:
+        reference_models[classifier_class] = fit_classifier()
+    return reference_models[classifier_class]

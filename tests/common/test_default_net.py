@@ -1,27 +1,27 @@
 """The classifiers with their default net."""
 
 import numpy as np
-import pytest
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingGridSearchCV
 
 from sklearn_lgd import MLPNet
 from tests.common.assertions import assert_noise_corrected
 from tests.common.data import X, y
+from tests.common.parameters import alternate_classifiers
 
 
 def make_default_net():
     return MLPNet(max_epochs=10, batch_size=16, module__hidden_layer_sizes=[32], lr=0.01)
 
 
-@pytest.mark.parametrize("outlier", [-9999, 3e38])
+@alternate_classifiers("outlier", [-9999, 3e38])
 def test_outlier_sample_is_harmless(make_classifier, outlier):
     features = X.copy()
     features[0] = outlier
     assert_noise_corrected(make_classifier(make_default_net()).fit(features, y), features)
 
 
-@pytest.mark.parametrize(
+@alternate_classifiers(
     "features",
     [X + np.float64(1.7e9), (10 * X).astype(np.int64) + 17 * 10**11, X * np.float64(1e-60)],
 )

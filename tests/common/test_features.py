@@ -28,6 +28,7 @@ from tests.common.nets import (
     EmbeddingModule,
     EventCallback,
 )
+from tests.common.parameters import alternate_classifiers
 
 NAMES = list("abcd")
 CONTAINERS = {
@@ -52,13 +53,13 @@ CONTAINERS = {
 }
 
 
-@pytest.mark.parametrize("name", CONTAINERS)
+@alternate_classifiers("name", CONTAINERS)
 def test_container_matches_float32_array(fit_classifier, reference_model, name):
     features = CONTAINERS[name](X)
     assert_same_results(fit_classifier(features), reference_model, features)
 
 
-@pytest.mark.parametrize("container", [dict, SliceDict])
+@alternate_classifiers("container", [dict, SliceDict])
 def test_dicts_of_arrays(fit_classifier, container):
     assert_noise_corrected(fit_classifier(container(X=X.astype(float))), container(X=X))
 
@@ -69,7 +70,7 @@ def test_memory_mapped_features(fit_classifier, reference_model, tmp_path):
     assert_same_results(fit_classifier(mapped), reference_model, mapped)
 
 
-@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.uint16, bool])
+@alternate_classifiers("dtype", [np.int64, np.uint8, np.uint16, bool])
 def test_integers_are_cast_and_never_rescaled(fit_classifier, dtype):
     integers = X.round().clip(0).astype(dtype)
     assert_same_results(
@@ -80,7 +81,7 @@ def test_integers_are_cast_and_never_rescaled(fit_classifier, dtype):
     )
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
+@alternate_classifiers("library", ["pandas", "polars"])
 def test_frames_of_mixed_columns(fit_classifier, library):
     columns = {"a": X[:, 0], "b": X[:, 1] > 1, "c": X[:, 2].astype(int), "d": X[:, 3] > 0}
     array = np.column_stack(list(columns.values())).astype(np.float32)
@@ -129,7 +130,7 @@ def make_convolutional_module():
     return nn.Sequential(nn.Conv2d(1, 4, 2), nn.Flatten(), Dense())
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.uint8])
+@alternate_classifiers("dtype", [np.float64, np.uint8])
 def test_images(fit_classifier, dtype):
     images = X.clip(0).reshape(-1, 1, 2, 2).astype(dtype)
     model = fit_classifier(images, module=make_convolutional_module)

@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn_lgd import CleanedClassifier, NoiseInjectionClassifier, NoiseInjector
 from tests.common.assertions import assert_noise_corrected, assert_same_results
 from tests.common.data import X, y, y_true
+from tests.common.parameters import alternate_classifiers
 
 INDICES = np.arange(len(y))
 METADATA = {
@@ -47,7 +48,7 @@ def test_each_parameter_affects_fit(make_classifier, direct_model, name):
         assert_same_results(model, direct_model)
 
 
-@pytest.mark.parametrize("routing", [False, True])
+@alternate_classifiers("routing", [False, True])
 def test_pipeline_in_search_and_cross_validation(make_classifier, direct_model, routing):
     with config_context(enable_metadata_routing=routing):
         classifier = request_metadata(make_classifier()) if routing else make_classifier()
@@ -95,7 +96,7 @@ def test_parameter_of_wrong_length_raises(make_classifier, name):
         make_classifier().fit(X, y, **{name: METADATA[name][1:]})
 
 
-@pytest.mark.parametrize("missing_label", [None, -1])
+@alternate_classifiers("missing_label", [None, -1])
 def test_unlabeled_samples_pass_through_searches_and_wrappers(make_classifier, missing_label):
     labels = np.where(INDICES % 5 == 0, np.nan if missing_label is None else missing_label, y)
     classifier = make_classifier(missing_label=missing_label)

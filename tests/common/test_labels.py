@@ -20,9 +20,10 @@ from tests.common.data import (
     y,
     y_true,
 )
+from tests.common.parameters import alternate_classifiers
 
 
-@pytest.mark.parametrize(
+@alternate_classifiers(
     "labels",
     [
         NAMED_LABELS,

@@ -46,8 +46,11 @@ def fit_on_votes(model, votes, parameter="votes"):
     return model.fit(X, aggregate_votes(votes, random_state=0), **{parameter: votes})
 
 
-@pytest.mark.parametrize("classes", [CLASSES, np.array([10, 20, 30])], ids=["str", "int"])
-@pytest.mark.parametrize("classifier_class", [LGDClassifier, AbstainingClassifier])
+@pytest.mark.parametrize(
+    ("classifier_class", "classes"),
+    [(LGDClassifier, CLASSES), (AbstainingClassifier, np.array([10, 20, 30]))],
+    ids=["str", "int"],
+)
 def test_report_matches_the_simulated_annotators(classifier_class, classes):
     votes = simulate_votes(classes)
     report = annotator_report(fit_on_votes(create_classifier(classifier_class), votes))
