@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,13 +29,18 @@ def make_classifier(classifier_class=LGDClassifier, callbacks=None, **params):
     return classifier_class(net, random_state=0, **params)
 
 
+@cache
+def fit_without_review(classifier_class):
+    return make_classifier(classifier_class).fit(X, y)
+
+
 @pytest.fixture(scope="module", params=[LGDClassifier, AbstainingClassifier])
 def model(request):
     return make_classifier(request.param).fit(X, y, verified_labels=VERIFIED)
 
 
 def test_verified_labels_correct_noise_that_follows_the_features(model):
-    assert make_classifier(type(model)).fit(X, y).score(X, y_true) < 0.8
+    assert fit_without_review(type(model)).score(X, y_true) < 0.8
     assert model.score(X, y_true) > 0.93
     assert (model.suggested_labels_ == y_true).mean() > 0.93
 
@@ -62,7 +69,7 @@ def test_array_form_in_a_pipeline_gives_the_same_fit(model):
 
 
 def test_empty_review_equals_no_review():
-    expected = make_classifier().fit(X, y).predict_proba(X)
+    expected = fit_without_review(LGDClassifier).predict_proba(X)
     actual = make_classifier().fit(X, y, verified_labels=VERIFIED[:0]).predict_proba(X)
     assert_array_equal(actual, expected)
 
@@ -70,7 +77,7 @@ def test_empty_review_equals_no_review():
 def test_small_review_that_barely_changes_the_targets_keeps_the_net():
     confirmations = y_true[y == "cat"][:2]
     model = make_classifier().fit(X, y, verified_labels=confirmations)
-    expected_module = make_classifier().fit(X, y).estimator_.module_
+    expected_module = fit_without_review(LGDClassifier).estimator_.module_
     assert all(
         map(
             torch.equal,

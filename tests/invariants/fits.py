@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 import numpy as np
 from hypothesis import strategies as st
@@ -56,10 +57,27 @@ class Case:
         return data.select_arguments(self.features)
 
 
+def create_cases():
+    """Return 12 cases, in which any three options occur in all of their eight combinations.
+
+    This is the Plackett-Burman design for up to 11 options. Its first case has all features.
+    """
+    generator = np.array([0, 0, 1, 0, 0, 0, 1, 1, 1, 0, 1], dtype=bool)
+    rows = [np.ones_like(generator), *(np.roll(generator, shift) for shift in range(11))]
+    cases = []
+    for is_abstaining, has_schedule, *mask in np.array(rows).tolist():
+        assert len(data.FEATURES) <= len(mask)
+        features = frozenset(compress(data.FEATURES, mask))
+        cases.append(Case(CLASSIFIER_CLASSES[is_abstaining], has_schedule, features))
+    return cases
+
+
 def draw_cases(excluded=()):
-    """Return a strategy for cases without the ``excluded`` features."""
-    features = data.draw_features(excluded)
-    return st.builds(Case, st.sampled_from(CLASSIFIER_CLASSES), st.booleans(), features)
+    """Return a strategy for cases without the ``excluded`` features.
+
+    All tests draw from the same few cases, so that they share the fits of ``fit_control``.
+    """
+    return st.sampled_from([case for case in create_cases() if case.features.isdisjoint(excluded)])
 
 
 @dataclass(frozen=True, eq=False)
