@@ -5,8 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The workers must collect equal test ids, and the repr of a skorch net includes a set.
-PYTEST := PYTHONHASHSEED=0 $(BIN)/pytest --numprocesses auto --maxprocesses 4
-# The checks run one process on each core.
+PYTEST := PYTHONHASHSEED=0 $(BIN)/pytest
+# The checks run in concurrent processes, which already occupy every core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 # imbalanced-learn holds $(VENV) at the oldest scikit-learn that pyproject.toml allows.
@@ -20,15 +20,22 @@ SCIKIT_LEARN_TESTS := tests/common/test_scikit_learn.py tests/common/test_fit_pa
 	tests/estimators/test_noise_injector.py tests/estimators/test_unwrap.py \
 	tests/estimators/test_wrapper.py tests/metrics/test_selective_metrics.py
 
-.PHONY: demo test lint docs html
+.PHONY: demo test test-newest test-oldest lint docs html
 
 demo: $(VENV)/.has-package
 	$(BIN)/python docs/examples/plot_digits_demo.py
 
+# test-newest takes longest, so the other steps run beside it.
 test: $(VENV)/.has-extra-dev $(NEWEST)
-	$(ONE_THREAD) $(MAKE) --jobs 2 --output-sync lint html
-	$(ONE_THREAD) PYTHONPATH=$(abspath $(NEWEST)) $(PYTEST) --dist loadfile
-	$(ONE_THREAD) $(PYTEST) --dist worksteal docs/test_pages.py $(SCIKIT_LEARN_TESTS)
+	$(ONE_THREAD) $(MAKE) --jobs 3 --output-sync test-newest lint test-oldest html
+
+test-newest: $(VENV)/.has-extra-dev $(NEWEST)
+	$(ONE_THREAD) PYTHONPATH=$(abspath $(NEWEST)) $(PYTEST) \
+		--numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Without the cache, this run does not overwrite the failures that test-newest records.
+test-oldest: $(VENV)/.has-extra-dev
+	$(ONE_THREAD) $(PYTEST) -p no:cacheprovider docs/test_pages.py $(SCIKIT_LEARN_TESTS)
 
 lint: $(VENV)/.has-extra-dev
 	$(BIN)/ruff check
