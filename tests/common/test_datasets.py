@@ -28,9 +28,10 @@ from tests.common.nets import (
     EmbeddingModule,
     EventCallback,
 )
+from tests.common.parameters import alternate_classifiers
 
 
-@pytest.mark.parametrize(
+@alternate_classifiers(
     "dataset",
     [
         LazyDataset(),
@@ -53,7 +54,7 @@ def test_augmentation_is_seeded(fit_classifier):
     assert_same_results(model, fit_classifier(augmented))
 
 
-@pytest.mark.parametrize(
+@alternate_classifiers(
     "dataset", [LazyDataset(), data.TensorDataset(torch.tensor(X), torch.tensor(y))]
 )
 def test_y_overrides_dataset_labels(fit_classifier, dataset):
