@@ -34,7 +34,9 @@ def make_scores(peak_epoch):
     [
         (2, {}, (2, 3)),
         (32, {}, (32, 40)),
-        (2, {"steps_per_epoch": 10}, (2, 12)),
+        (2, {"steps_per_epoch": 10}, (2, 7)),
+        (7, {"steps_per_epoch": 10}, (7, 14)),
+        (20, {"steps_per_epoch": 10}, (20, 30)),
         (2, {"has_learned": False}, (2, 60)),
         (2, {"patience": 1}, (2, 3)),
         (2, {"patience": None}, (2, 60)),

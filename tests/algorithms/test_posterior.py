@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn_lgd._algorithms.calibration import estimate_accuracy
 from sklearn_lgd._algorithms.posterior import estimate_posterior, find_review_threshold
 from sklearn_lgd._algorithms.top_k_logits import TOP_K, TopKLogits
+from sklearn_lgd._algorithms.votes import Votes
 from tests.algorithms.simulation import (
     create_data,
     estimate_dense_posterior,
@@ -43,6 +44,23 @@ def test_noise_is_recovered(matrix):
     assert posterior.noise_rate == pytest.approx(expected_rate, abs=0.04)
     assert compute_f1(posterior.is_issue, labels != true) > 0.85
     np.testing.assert_allclose(posterior.compute_transition_matrix().toarray(), matrix, atol=0.15)
+
+
+def test_given_labels_keep_their_weight_under_overlap_but_not_under_noise():
+    overlap, noise = (
+        estimate_dense_posterior(*simulate_labels(*arguments)[:2]).compute_given_label_weights()
+        for arguments in [(np.eye(5), 4000, 2), (SYMMETRIC, 4000, 4.5)]
+    )
+    assert overlap.min() > 0.5
+    assert noise.max() < 0.1
+
+
+def test_unlabeled_samples_and_those_with_several_votes_have_no_label_weight():
+    logits, labels, _ = simulate_labels(np.eye(5), separation=2)
+    labels[0], indices = -1, np.array([1, 1, 2])
+    votes = Votes(indices, np.array([0, 1, 0]), labels[indices], 2)
+    weights = estimate_dense_posterior(logits, labels, votes=votes).compute_given_label_weights()
+    assert np.flatnonzero(weights == 0).tolist() == [0, 1]
 
 
 def test_noise_rate_of_overlapping_classes_is_at_most_the_disagreement():

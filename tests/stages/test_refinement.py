@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sklearn_lgd import NoiseInjector
+from sklearn_lgd._constants import Constants
 from tests.stages.data import (
     X,
     X_test,
@@ -38,6 +39,21 @@ def test_mixup_does_not_harm_few_features(noise_rate):
         fit_classifier(*arguments, refine=refine).score(features, true) for refine in (False, True)
     )
     assert refined > max(0.85, selected - 0.01)
+
+
+def test_weak_net_does_not_learn_its_own_errors(monkeypatch):
+    """The labels are correct, and the net generalizes poorly from 400 samples of 100 features."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(4400) % 4
+    features = (rng.normal(size=(4400, 100)) + 2.5 * np.eye(4, 100)[labels]).astype(np.float32)
+
+    def compute_accuracy():
+        models = (fit_classifier(features[:400], labels[:400], seed=seed) for seed in range(3))
+        return np.mean([model.score(features[400:], labels[400:]) for model in models])
+
+    accuracy = compute_accuracy()
+    monkeypatch.setattr(Constants, "max_given_label_weight", 0.0)
+    assert accuracy > compute_accuracy() + 0.005
 
 
 @pytest.mark.parametrize("missing_label", [None, -1])

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 from skorch.callbacks import Callback, LRScheduler
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from sklearn_lgd import AbstainingClassifier, LGDClassifier, MLPNet
+from sklearn_lgd._constants import Constants
 
 SAMPLE_COUNT, BATCH_SIZE, LEARNING_RATE = 3000, 250, 0.05
 STEPS_PER_EPOCH = SAMPLE_COUNT // BATCH_SIZE
@@ -93,3 +95,19 @@ def test_three_epochs_of_fine_tuning_take_no_more():
     model, rates = fit_recording_rates(LGDClassifier, scheduler, max_epochs=3)
     assert len(rates) == 3 * STEPS_PER_EPOCH
     assert model.noise_rate_ == pytest.approx(np.mean(y != y_true), abs=0.04)
+
+
+def test_continued_run_warms_up_and_restores_the_learning_rate():
+    rates = []
+
+    def record_rate(optimizer, args, kwargs):
+        rates.append(optimizer.param_groups[0]["lr"])
+
+    net = make_net(LRScheduler("StepLR", step_size=100), 8, [])
+    with register_optimizer_step_pre_hook(record_rate):
+        model = LGDClassifier(net, random_state=0).fit(X, y)
+    selection_count = len(model.history_["epoch"]) * STEPS_PER_EPOCH
+    steps = np.arange(1, len(rates) - selection_count + 1)
+    factors = np.r_[np.ones(selection_count), (steps / Constants.warmup_steps).clip(max=1)]
+    np.testing.assert_allclose(rates, LEARNING_RATE * factors)
+    assert len(steps) > Constants.warmup_steps
