@@ -53,7 +53,7 @@ def test_weak_net_does_not_learn_its_own_errors(monkeypatch):
 
     accuracy = compute_accuracy()
     monkeypatch.setattr(Constants, "max_given_label_weight", 0.0)
-    assert accuracy > compute_accuracy() + 0.005
+    assert accuracy > compute_accuracy() + 0.05
 
 
 @pytest.mark.parametrize("missing_label", [None, -1])
