@@ -25,7 +25,7 @@ MECHANISMS: dict[str, dict[str, Any]] = {
     "sharpening": {"inverse_temperature": 1.0},
     "anchors": {"anchor_fraction": 1.0},
     "class-sizes": {"class_size_steps": 0},
-    "given-labels": {"max_given_label_weight": 0.0},
+    "given-labels": {"given_label_gain": 0.0},
     "warm-up": {"warmup_steps": 0},
     "updates": {"update_count": 1, "recording_rate": 0.0},
 }

@@ -49,8 +49,8 @@ class Constants:
     refinement_steps = 70
     #: The steps over which a run that continues from trained weights reaches its learning rate.
     warmup_steps = 15
-    #: The weight of the given label in a soft target, if no anchor disagrees with its label.
-    max_given_label_weight = 0.75
+    #: The weight of the given label in a soft target, per unit of the net's own error rate.
+    given_label_gain = 2.0
     #: The weight of a training step's logits in their moving average.
     recording_rate = 0.4
     #: Mixup's alpha per unit of memorized noise.

@@ -29,7 +29,7 @@ class Posterior:
     """``probabilities[i, j]`` is the probability that sample i is of ``logits.classes[i, j]``.
 
     ``logits`` are calibrated on the given labels, and ``likelihoods`` have the same shape.
-    ``overlap_fraction`` is that of the transition matrix.
+    ``net_error_rate`` is that of the transition matrix.
     """
 
     logits: TopKLogits
@@ -37,7 +37,7 @@ class Posterior:
     probabilities: np.ndarray
     data: TrainingData
     is_above_chance: bool = True
-    overlap_fraction: float = 0.0
+    net_error_rate: float = 0.0
 
     @cached_property
     def label_quality(self) -> np.ndarray:
@@ -95,7 +95,7 @@ class Posterior:
         is_weighted = self.data.is_labeled
         if (votes := self.data.votes) is not None:
             is_weighted &= np.bincount(votes.sample_indices, minlength=len(is_weighted)) < 2
-        return is_weighted * np.float32(Constants.max_given_label_weight * self.overlap_fraction)
+        return is_weighted * np.float32(min(Constants.given_label_gain * self.net_error_rate, 1))
 
     def compute_transition_matrix(self) -> csr_array:
         """Return the sparse matrix of the probabilities that true class i is labeled j."""
@@ -152,7 +152,7 @@ def estimate_posterior(
         )
     probabilities = prior.compute_posterior(likelihoods)
     return Posterior(
-        logits, likelihoods, probabilities, data, is_informative, matrix.overlap_fraction
+        logits, likelihoods, probabilities, data, is_informative, matrix.net_error_rate
     )
 
 

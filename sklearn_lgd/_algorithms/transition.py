@@ -15,14 +15,14 @@ class TransitionMatrix:
     """``T[c, y] = entries[c, y] + floors[c]``, the probability that true class c is labeled y.
 
     This form stays sparse for many classes. ``confidence`` is below 1 if the net underfits.
-    ``overlap_fraction`` is the share of the predictions' disagreement with the labels that vanishes
-    on the anchors. Class overlap and the net's own errors do so, whereas random noise does not.
+    ``net_error_rate`` is the part of the predictions' disagreement with the labels that the anchors
+    lack. The net's errors vanish on the anchors, whereas random noise does not.
     """
 
     entries: csr_array
     floors: np.ndarray
     confidence: float
-    overlap_fraction: float
+    net_error_rate: float
 
     def get_likelihoods(self, candidates: TopKLogits) -> np.ndarray:
         """Return ``T[c, y]`` for each sample's candidate classes ``c`` and given label ``y``."""
@@ -60,7 +60,7 @@ def estimate_transition_matrix(
     disagrees = prior.predicted_labels != prior.given_labels
     anchor_odds = (counts.sum() - counts.trace() + 0.5) / (counts.trace() + 0.5)
     odds = (weights @ disagrees + 0.5) / (weights @ ~disagrees + 0.5)
-    overlap_fraction = max(1 - (1 + 1 / odds) / (1 + 1 / anchor_odds), 0)
+    net_error_rate = max(1 / (1 + anchor_odds) - 1 / (1 + odds), 0)
     if is_underfit:
         noise_rate = confidence * anchor_odds / (1 + anchor_odds)
         odds = noise_rate / (1 - noise_rate)
@@ -73,7 +73,7 @@ def estimate_transition_matrix(
         csr_array(entries / row_sums[:, None]),
         floors / row_sums,
         confidence if is_underfit else 1,
-        overlap_fraction,
+        net_error_rate,
     )
 
 

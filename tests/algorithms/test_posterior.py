@@ -51,7 +51,7 @@ def test_given_labels_keep_their_weight_under_overlap_but_not_under_noise():
         estimate_dense_posterior(*simulate_labels(*arguments)[:2]).compute_given_label_weights()
         for arguments in [(np.eye(5), 4000, 2), (SYMMETRIC, 4000, 4.5)]
     )
-    assert overlap.min() > 0.5
+    assert overlap.min() > 0.3
     assert noise.max() < 0.1
 
 

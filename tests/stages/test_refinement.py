@@ -52,7 +52,7 @@ def test_weak_net_does_not_learn_its_own_errors(monkeypatch):
         return np.mean([model.score(features[400:], labels[400:]) for model in models])
 
     accuracy = compute_accuracy()
-    monkeypatch.setattr(Constants, "max_given_label_weight", 0.0)
+    monkeypatch.setattr(Constants, "given_label_gain", 0.0)
     assert accuracy > compute_accuracy() + 0.05
 
 
