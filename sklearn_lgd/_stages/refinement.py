@@ -5,6 +5,7 @@ again from new weights. Any other net continues, with each given label weighted 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,17 @@ class RefinementPlan:
     last_epoch: int
     memorization_bias: float
     is_weighted: bool
+    abstains: bool
     is_restart: bool = False
     has_unlabeled: bool = False
 
     def estimate_posterior(self, logits: TopKLogits, data: TrainingData) -> Posterior:
-        """Return the posterior to train on. Sharp weights would discard the hard samples."""
-        sharpness = 1 / 2 if self.is_weighted else 1
+        """Return the posterior to train on.
+
+        Sharp weights would discard the hard samples. Sharp targets would make the net confident on
+        them, and so impair the ranking by which it abstains.
+        """
+        sharpness = 1 / 2 if self.is_weighted or self.abstains else 1
         return estimate_posterior(logits, data, is_underfit=self.is_weighted, sharpness=sharpness)
 
 
@@ -49,18 +55,20 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
     is_overfit = selection.termination_condition == "patience" or (
         selection.has_peaked and bias > Constants.max_memorization_bias
     )
+    abstains = fit.config.abstention is not None
+    create_plan = partial(
+        RefinementPlan, selection.weights, memorization_bias=bias, abstains=abstains
+    )
     if not fit.net.has_schedule:
         # A net that memorizes slowly can train for longer, which a rare class needs.
         floor = Constants.max_memorization_bias
         step_count = Constants.refinement_steps * (1 + floor) / (bias + floor)
         min_count = int(step_count * best_epoch / max(selection.best_step, 1))
         count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
-        return RefinementPlan(selection.weights, 0, count, bias, not is_overfit)
+        return create_plan(0, count, is_weighted=not is_overfit)
     if is_overfit and 2 * best_epoch <= max_epochs:
-        return RefinementPlan(selection.weights, 0, max_epochs, bias, False, is_restart=True)
-    return RefinementPlan(
-        selection.weights, min(best_epoch, max_epochs - 1), max_epochs, bias, True
-    )
+        return create_plan(0, max_epochs, is_weighted=False, is_restart=True)
+    return create_plan(min(best_epoch, max_epochs - 1), max_epochs, is_weighted=True)
 
 
 def run_refinement(
