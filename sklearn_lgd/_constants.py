@@ -45,8 +45,10 @@ class Constants:
 
     # Refinement
     update_count = 3
-    #: Without a schedule, the least number of steps at a memorization bias of 1.
+    #: Without a schedule, the least number of steps. A low memorization bias raises it.
     refinement_steps = 70
+    #: It is raised to at most this multiple of the best step.
+    max_refinement_ratio = 8
     #: The steps over which a run that continues from trained weights reaches its learning rate.
     warmup_steps = 15
     #: The weight of the given label in a soft target, per unit of the net's own error rate.

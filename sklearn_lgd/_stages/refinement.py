@@ -4,6 +4,7 @@ A net that overfits trains on the posterior as soft targets, with mixup; under a
 again from new weights. Any other net continues, with each given label weighted by its posterior.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -46,6 +47,13 @@ class RefinementPlan:
         sharpness = 1 / 2 if self.is_weighted or self.abstains else 1
         return estimate_posterior(logits, data, is_underfit=self.is_weighted, sharpness=sharpness)
 
+    def repeat_epochs(self, fit: FitContext, weights: TrainedWeights, count: int) -> RefinementPlan:
+        """Return a plan for ``count`` more epochs from ``weights``: the last ones of a schedule."""
+        plan = replace(self, weights=weights, is_restart=False)
+        if fit.net.has_schedule:
+            return replace(plan, initial_epoch=min(self.last_epoch - count, len(weights.history)))
+        return replace(plan, initial_epoch=0, last_epoch=count)
+
 
 def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) -> RefinementPlan:
     """Return the plan that suits the net's schedule and its memorization ``bias``."""
@@ -60,15 +68,24 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
         RefinementPlan, selection.weights, memorization_bias=bias, abstains=abstains
     )
     if not fit.net.has_schedule:
-        # A net that memorizes slowly can train for longer, which a rare class needs.
-        floor = Constants.max_memorization_bias
-        step_count = Constants.refinement_steps * (1 + floor) / (bias + floor)
-        min_count = int(step_count * best_epoch / max(selection.best_step, 1))
-        count = min(max(best_epoch, min_count, Constants.update_count), max_epochs)
+        count = min(_count_epochs(selection, bias), max_epochs)
         return create_plan(0, count, is_weighted=not is_overfit)
     if is_overfit and 2 * best_epoch <= max_epochs:
         return create_plan(0, max_epochs, is_weighted=False, is_restart=True)
     return create_plan(min(best_epoch, max_epochs - 1), max_epochs, is_weighted=True)
+
+
+def _count_epochs(selection: SelectionResult, bias: float) -> int:
+    """Return the epochs of a net without a schedule: at least as many as the best weights took.
+
+    A net that memorizes slowly trains for longer, which a rare class needs. But ``bias`` is
+    measured at the best step, and says little about a run that is many times as long.
+    """
+    best_step, floor = max(selection.best_step, 1), Constants.max_memorization_bias
+    extended = Constants.refinement_steps * (1 + floor) / (bias + floor)
+    extended = min(extended, Constants.max_refinement_ratio * best_step)
+    step_count = max(best_step, Constants.refinement_steps, extended)
+    return max(int(step_count * selection.best_epoch / best_step), Constants.update_count)
 
 
 def run_refinement(
@@ -85,7 +102,7 @@ def run_refinement(
     evaluator = _UpdateEvaluator(targets, plan)
     weights = targets.train_net("refinement", evaluator, rng)
     # The net has also memorized the given labels' share of its targets.
-    logits = _combine_logits(first, evaluator.net_logits, plan.memorization_bias + label_weights)
+    logits = _combine_logits(first, evaluator.net_logits, plan, label_weights)
     return weights, estimate_posterior(logits, fit.data, is_underfit=plan.is_weighted)
 
 
@@ -96,13 +113,18 @@ def run_self_training(
     posterior: Posterior,
     rng: np.random.Generator,
 ) -> tuple[TrainedWeights, Posterior]:
-    """Refine again with the unlabeled samples, whose logits come from the refined ``weights``."""
+    """Refine again with the unlabeled samples, whose logits come from the refined ``weights``.
+
+    The run repeats the end of the plan, in proportion to their share of the samples. Any more
+    training would only memorize the given labels.
+    """
     unlabeled, logits = np.flatnonzero(~fit.data.is_labeled), posterior.logits
     abstains = fit.predict_abstention(weights)
     fit.net.load_weights(weights)
     logits = replace(logits, logits=logits.logits.copy(order="F"))
     logits.logits[unlabeled] = fit.predict_candidates(logits, unlabeled).logits
-    plan = replace(plan, weights=weights, is_restart=False, initial_epoch=0, has_unlabeled=True)
+    epoch_count = math.ceil(plan.last_epoch * len(unlabeled) / len(logits))
+    plan = replace(plan.repeat_epochs(fit, weights, epoch_count), has_unlabeled=True)
     return run_refinement(fit, plan, logits, abstains, rng)
 
 
@@ -201,26 +223,31 @@ class _UpdateEvaluator:
 
     def _update_targets(self) -> None:
         if self.net_logits is not None:
-            logits = _combine_logits(self._first, self.net_logits, self._plan.memorization_bias)
+            logits = _combine_logits(self._first, self.net_logits, self._plan)
             posterior = self._plan.estimate_posterior(logits, self._first.data)
             self._targets.set_posterior(posterior, self.net_logits)
 
 
 def _combine_logits(
-    first: Posterior, net_logits: np.ndarray | None, bias: np.ndarray | float
+    first: Posterior,
+    net_logits: np.ndarray | None,
+    plan: RefinementPlan,
+    extra_bias: np.ndarray | float = 0.0,
 ) -> TopKLogits:
-    """Return ``net_logits`` without the memorization ``bias``, averaged with the first logits.
+    """Return ``net_logits`` without the memorization bias, averaged with the first logits.
 
     A net confirms the targets that it memorizes, so the first logits keep the weight
-    ``bias / (1 + bias)``.
+    ``bias / (1 + bias)``. In a run with unlabeled samples, the labeled ones keep theirs.
     """
-    logits = first.logits
+    logits, bias = first.logits, plan.memorization_bias + extra_bias
     if net_logits is None:
         return logits
     offsets = bias * (1 - logits.compute_probabilities()[:, GIVEN]) * first.data.is_labeled
     refined = replace(logits, logits=net_logits).subtract_offsets(offsets)
     weights = np.reshape(bias, (-1, 1)).astype(np.float32)
-    return replace(logits, logits=(refined.logits + weights * logits.logits) / (1 + weights))
+    combined = (refined.logits + weights * logits.logits) / (1 + weights)
+    is_fixed = first.data.is_labeled & plan.has_unlabeled
+    return replace(logits, logits=np.where(is_fixed[:, None], logits.logits, combined))
 
 
 def _create_objective(

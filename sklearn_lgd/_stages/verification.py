@@ -32,10 +32,8 @@ def run_verification(
     if targets is None or not fit.config.refine:
         return weights, posterior
     # The run repeats the second half of a schedule.
-    initial_epoch = min(plan.last_epoch // 2, len(weights.history)) if fit.net.has_schedule else 0
-    plan = replace(
-        plan, weights=weights, is_restart=False, initial_epoch=initial_epoch, is_weighted=False
-    )
+    epoch_count = plan.last_epoch - plan.last_epoch // 2 * fit.net.has_schedule
+    plan = replace(plan.repeat_epochs(fit, weights, epoch_count), is_weighted=False)
     abstains = fit.predict_abstention(weights) & ~data.is_verified
     # The targets stay fixed: an update would count the net's share of the correction twice.
     run = PosteriorTargets(fit, plan, replace(posterior, probabilities=targets), abstains, rng)

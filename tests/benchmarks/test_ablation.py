@@ -11,8 +11,8 @@ from sklearn_lgd._constants import Constants
 CONSTANTS = {name: value for name, value in vars(Constants).items() if name[0] != "_"}
 
 
-def test_there_are_at_most_25_constants():
-    assert len(CONSTANTS) <= 25
+def test_there_are_at_most_29_constants():
+    assert len(CONSTANTS) <= 29
 
 
 @pytest.mark.parametrize("overrides", ablation.MECHANISMS.values(), ids=ablation.MECHANISMS)

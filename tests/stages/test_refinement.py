@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
+from skorch.callbacks import LRScheduler
 
-from sklearn_lgd import NoiseInjector
+from sklearn_lgd import MLPNet, NoiseInjector
 from sklearn_lgd._constants import Constants
 from tests.stages.data import (
     X,
@@ -54,6 +56,24 @@ def test_weak_net_does_not_learn_its_own_errors(monkeypatch):
     accuracy = compute_accuracy()
     monkeypatch.setattr(Constants, "given_label_gain", 0.0)
     assert accuracy > compute_accuracy() + 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_net_that_peaks_early_does_not_memorize_a_gross_error(seed):
+    features, labels = make_blobs(600, n_features=5, shuffle=False, random_state=0)
+    labels[7] = 2
+    assert fit_classifier(features, labels, MLPNet(), seed).label_quality_[7] < 0.02
+
+
+def test_few_unlabeled_samples_do_not_change_the_noise_rate():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(1500, 40)).astype(np.float32)
+    labels = add_noise((features[:, 0] > 0.7).astype(float), 0.2)
+    labels[:200] = np.nan
+    net = make_net(max_epochs=20, callbacks=[LRScheduler("CosineAnnealingLR", T_max=20)])
+    model = fit_classifier(features, labels, net)
+    control = fit_classifier(features[200:], labels[200:], net)
+    assert model.noise_rate_ == pytest.approx(control.noise_rate_, abs=0.02)
 
 
 @pytest.mark.parametrize("missing_label", [None, -1])
