@@ -10,7 +10,10 @@ lazy import pandas as pd
 from .._algorithms.votes import Votes
 from .labels import UNLABELED, decode_labels, warn_if_marker_is_class
 from .sample_arguments import get_index
-from .vote_table import PIVOT_REMEDY, check_vote_table, encode_votes
+from .vote_table import PIVOT_REMEDY, check_vote_table, encode_votes, get_annotator_names
+
+#: A column with more values of its own, each of which occurs once, holds identifiers.
+_MAX_UNIQUE_LABEL_COUNT = 20
 
 
 def aggregate_votes(votes: Any, *, missing_label: Any = None, random_state: Any = None) -> Any:
@@ -44,12 +47,17 @@ def aggregate_votes(votes: Any, *, missing_label: Any = None, random_state: Any 
         encoded_votes, len(table), len(classes), check_random_state(random_state)
     )
     _check_table_is_wide(encoded_votes, majority_counts, len(classes))
+    _check_no_identifiers(encoded_votes, get_annotator_names(table))
     if missing_label is None:
         warn_if_marker_is_class("votes", classes, min_class_count=3)
     labels = decode_labels(majority, classes, missing_label)
     if (index := get_index(table)) is not None:
         series = pd.Series(labels, index)
-        return series.convert_dtypes(convert_string=False) if series.dtype == object else series
+        return (
+            series.convert_dtypes()
+            if labels.dtype == object and classes.dtype.kind in "biuf"
+            else series
+        )
     if hasattr(table, "to_series"):
         return type(table.to_series())(labels.tolist(), strict=False)
     return labels
@@ -84,4 +92,17 @@ def _check_table_is_wide(
         raise ValueError(
             f"The columns of votes hold {class_count} distinct values and rarely agree, so they "
             f"are not labels for the same samples. {PIVOT_REMEDY}"
+        )
+
+
+def _check_no_identifiers(votes: Votes, names: list[Any]) -> None:
+    """Raise for a column in which most values occur nowhere else in the table."""
+    is_unique = np.bincount(votes.labels)[votes.labels] == 1
+    unique_counts = np.bincount(votes.annotator_indices, is_unique)
+    min_counts = np.maximum(np.bincount(votes.annotator_indices) / 2, _MAX_UNIQUE_LABEL_COUNT)
+    for column in np.flatnonzero(unique_counts > min_counts):
+        raise ValueError(
+            f"Column {names[column]!r} of votes holds {unique_counts[column]:.0f} values that "
+            "occur only once, so it is not an annotator. Move identifiers to the index, as "
+            f"votes.set_index({names[column]!r}) does."
         )

@@ -34,6 +34,12 @@ from .unwrap import (
 )
 from .wrapper import Wrapper, find_missing_label, list_components
 
+_DEFAULT_DETECTOR_NOTE = (
+    "The default detector of CleanedClassifier raised this error. It receives X without the "
+    "preprocessing of estimator, and needs numbers without NaN. Put the preprocessing before "
+    "CleanedClassifier, or pass detector=estimator."
+)
+
 
 class CleanedClassifier(Wrapper):
     """Drop the samples that a detector would relabel, then fit any classifier on the rest.
@@ -140,7 +146,12 @@ class CleanedClassifier(Wrapper):
         arguments = select_fit_arguments(
             detector, X, detector_labels, classes, detector_params, mask
         )
-        detector = self._fit_sub_estimator(context, "detector", *arguments)
+        try:
+            detector = self._fit_sub_estimator(context, "detector", *arguments)
+        except (TypeError, ValueError) as error:
+            if self.detector is None:
+                error.add_note(_DEFAULT_DETECTOR_NOTE)
+            raise
         audit = self._audit_detector(detector, X, fit_input, detector_params)
 
         suggested = (audit or vars(list_label_estimators(detector)[-1]))["suggested_labels_"]

@@ -22,5 +22,7 @@ def find_error_rate_threshold(
     labels = check_labels(y)
     check_consistent_length(scores, labels)
     if set(classes.tolist()).isdisjoint(labels.tolist()):
-        raise ValueError(f"y holds {labels[:3]}, and no label in classes_={classes}.")
+        raise ValueError(
+            f"y has no label in classes_={classes}; its first labels are {labels[:3]}."
+        )
     return find_bounded_threshold(scores, y_pred != labels, max_error_rate, confidence)

@@ -92,12 +92,14 @@ def check_label_type(name: str, labels: NDArray[Any], remedy: str = "") -> None:
 def warn_if_marker_is_class(
     name: str, classes: NDArray[Any], min_class_count: int = _MIN_CLASS_COUNT_FOR_MARKER
 ) -> None:
-    """Warn if -1 is the only negative one of at least `min_class_count` sorted `classes`."""
+    """Warn of the class "", or of -1 as the only negative one of `min_class_count` or more."""
     is_numeric = classes.dtype.kind in "if"
-    if is_numeric and len(classes) >= min_class_count and classes[classes < 0].tolist() == [-1]:
+    suspects = classes[classes < 0].tolist() if is_numeric else classes[:1].tolist()
+    if suspects == [""] or (suspects == [-1] and len(classes) >= min_class_count):
+        marker = "-1" if is_numeric else '""'
         warnings.warn(
-            f"{name} holds -1, which is treated as a class. If it marks a missing label, set "
-            "missing_label=-1, or replace it with None or NaN.",
+            f"{name} holds {marker}, which is treated as a class. If it marks a missing label, set "
+            f"missing_label={marker}, or replace it with None or NaN.",
             stacklevel=2,
         )
 

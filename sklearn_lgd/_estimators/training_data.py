@@ -11,7 +11,7 @@ from .._algorithms.training_data import TrainingData
 from .._data.inputs import check_features, count_samples, read_labels
 from .labels import UNLABELED, encode_labels, warn_if_marker_is_class
 from .sample_arguments import SampleAxis, create_sample_axis, read_sample_argument
-from .verified_labels import encode_verified_labels
+from .verified_labels import check_index_is_kept, encode_verified_labels
 from .vote_table import (
     check_vote_table,
     check_votes_match_labels,
@@ -108,6 +108,7 @@ def encode_metadata(
         None if sample_weight is None else _normalize_weights(sample_weight, axis),
         encoded_votes,
     )
+    check_index_is_kept(verified_labels, data.verified_labels, given_labels)
     return data, annotator_names
 
 

@@ -62,8 +62,8 @@ def run_stages(net: NetRunner, data: TrainingData, config: FitConfig) -> Iterato
     if not posterior.is_above_chance:
         warnings.warn(
             f"Balanced accuracy at best_epoch_={selection.best_epoch} is not above chance, so the "
-            "net gives no evidence of label issues. Scale X, or change the net's lr or "
-            f"max_epochs={net.max_epochs}.",
+            "net gives no evidence of label issues. Check that y is in the order of X, scale X, or "
+            f"change the net's lr or max_epochs={net.max_epochs}.",
             ConvergenceWarning,
             stacklevel=2,
         )

@@ -16,7 +16,7 @@ from .._estimators.labels import (
     warn_if_marker_is_class,
 )
 from .._estimators.sample_arguments import create_sample_axis, read_sample_argument
-from .._estimators.verified_labels import UNVERIFIED, encode_verified_labels
+from .._estimators.verified_labels import UNVERIFIED, check_index_is_kept, encode_verified_labels
 from .._parameters import check_number
 
 #: The condition of each stratum. A sample belongs to the first one that it meets.
@@ -154,5 +154,6 @@ def _encode_labels(
     if not is_predicted.any():
         raise ValueError("y_pred has 0 predictions, while a minimum of 1 is required.")
     verified = encode_verified_labels(verified_labels, axis, classes)
+    check_index_is_kept(verified_labels, verified, rows[0])
     warn_if_marker_is_class("verified_labels", classes[np.unique(verified[verified != UNVERIFIED])])
     return np.vstack([verified, rows])[:, is_predicted]

@@ -91,10 +91,10 @@ def fit_until_interrupt(model, epoch):
 
 def test_interrupt_propagates_and_keeps_best_epoch(make_classifier):
     model = fit_until_interrupt(
-        make_classifier(make_net(max_epochs=30, batch_size=4, callbacks=[InterruptCallback()])), 7
+        make_classifier(make_net(max_epochs=30, batch_size=4, callbacks=[InterruptCallback()])), 4
     )
     assert model.termination_condition_ == "interrupted"
-    assert len(model.history_["epoch"]) == 6
+    assert len(model.history_["epoch"]) == 3
     assert_unpatched(model.estimator_)
     earlier = fit_until_interrupt(make_classifier(model.estimator), model.best_epoch_ + 1)
     restored = pickle.loads(pickle.dumps(model))

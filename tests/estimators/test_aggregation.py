@@ -61,3 +61,18 @@ def test_long_table_raises_and_its_remedy_works(convert):
         aggregate_votes(convert(table))
     votes = table.pivot(index="sample", columns="annotator", values="label")
     assert aggregate_votes(votes).tolist() == labels.tolist()
+
+
+def test_column_of_identifiers_is_rejected():
+    labels = ["cat", "dog"] * 20
+    votes = pd.DataFrame({"task": [f"t{i}" for i in range(40)], "a": labels, "b": labels})
+    with pytest.raises(ValueError, match="Column 'task'"):
+        aggregate_votes(votes)
+    assert aggregate_votes(votes.set_index("task")).tolist() == labels
+
+
+def test_empty_string_warns_unless_it_is_the_marker():
+    votes = [["cat", "", ""], ["dog", "dog", ""]]
+    with pytest.warns(UserWarning, match='missing_label=""'):
+        aggregate_votes(votes)
+    assert aggregate_votes(votes, missing_label="").tolist() == ["cat", "dog"]

@@ -147,6 +147,11 @@ def test_default_detector_keeps_labels_that_estimator_predicts():
     assert np.mean(model.kept_ == (labels == votes[:, 1])) > 0.99
 
 
+def test_error_of_default_detector_names_it():
+    with pytest.raises(ValueError, match=r"(?s)NaN.*default detector"):
+        CleanedClassifier(DecisionTreeClassifier()).fit(np.where(X > 9, np.nan, X), y)
+
+
 def test_default_detector_accepts_estimator_without_probabilities():
     model = CleanedClassifier(RidgeClassifier()).fit(X, y)
     assert np.mean((y != y_true)[model.kept_]) < 0.05

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from sklearn_lgd import LGDClassifier
 from sklearn_lgd._estimators.sample_arguments import create_sample_axis
 from sklearn_lgd._estimators.verified_labels import UNVERIFIED, encode_verified_labels
+from sklearn_lgd.metrics import estimate_accuracy
 
 NUMBERS = pd.Series([10, 20, 30, 10], index=[7, 5, 3, 1])
 NAMES = pd.Series(["cat", "dog", "fox", "cat"], index=list("wxyz"))
@@ -75,3 +77,15 @@ def test_series_is_aligned_by_index_in_any_order(y_index, verified_index):
 def test_misaligned_or_unknown_labels_raise(verified_labels, y, message):
     with pytest.raises(ValueError, match=message):
         encode(verified_labels, y)
+
+
+def test_series_that_lost_its_index_is_rejected():
+    rng = np.random.default_rng(0)
+    y = pd.Series(rng.integers(4, size=300))
+    renumbered = y.sample(100, random_state=0).reset_index(drop=True)
+    with pytest.raises(ValueError, match="index_col=0"):
+        LGDClassifier().fit(rng.normal(size=(300, 2)), y, verified_labels=renumbered)
+    with pytest.raises(ValueError, match="index_col=0"):
+        estimate_accuracy(y, y, verified_labels=renumbered)
+    assert estimate_accuracy(y, y, verified_labels=y.head(100)).estimate == 1
+    assert estimate_accuracy(y, y, verified_labels=renumbered.reindex(y.index)).estimate < 0.4
