@@ -73,8 +73,9 @@ def estimate_accuracy(
 ) -> float:
     """Return the accuracy of out-of-sample logits against the true classes.
 
-    It is their mean confidence, at the temperature and the fraction of the likelihoods' noise that
-    best explain the given labels. Class overlap, which the logits explain, then counts as error.
+    It is their mean confidence at the temperature that best explains the given labels, averaged
+    over fractions of the likelihoods' noise by how well they do. Class overlap, which the logits
+    explain, then counts as error.
     """
     indices = _subsample(weights, class_count)
     logits, weights = logits[indices], weights[indices]
@@ -84,8 +85,10 @@ def estimate_accuracy(
         _maximize_likelihood(logits, fraction * likelihoods + (1 - fraction) * is_given, weights)
         for fraction in np.linspace(0, 1, 6, dtype=np.float32)
     ]
-    scale = max(fits, key=lambda fit: fit[1])[0]
-    return float(np.average(logits.compute_probabilities(scale).max(axis=1), weights=weights))
+    scales, log_likelihoods = np.transpose(fits)
+    confidences = [logits.compute_probabilities(scale).max(axis=1) for scale in scales]
+    (fraction_weights,) = softmax(log_likelihoods[None])
+    return float(np.average(fraction_weights @ confidences, weights=weights))
 
 
 def match_confidence(logits: np.ndarray, accuracy: float) -> float:
