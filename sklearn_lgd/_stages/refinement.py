@@ -60,14 +60,14 @@ def plan_refinement(fit: FitContext, selection: SelectionResult, bias: float) ->
     best_epoch, max_epochs = selection.best_epoch, fit.net.max_epochs
     # The targets of refinement are memorized less than incorrect labels are.
     bias = min(bias, 1)
-    is_overfit = selection.termination_condition == "patience" or (
-        selection.has_peaked and bias > Constants.max_memorization_bias
-    )
+    is_overfit = selection.has_peaked and bias > Constants.max_memorization_bias
     abstains = fit.config.abstention is not None
     create_plan = partial(
         RefinementPlan, selection.weights, memorization_bias=bias, abstains=abstains
     )
     if not fit.net.has_schedule:
+        # Under a schedule, the score may also stall because the learning rate is still high.
+        is_overfit |= selection.termination_condition == "patience"
         count = min(_count_epochs(selection, bias), max_epochs)
         return create_plan(0, count, is_weighted=not is_overfit)
     if is_overfit and 2 * best_epoch <= max_epochs:

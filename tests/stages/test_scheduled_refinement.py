@@ -111,3 +111,12 @@ def test_continued_run_warms_up_and_restores_the_learning_rate():
     factors = np.r_[np.ones(selection_count), (steps / Constants.warmup_steps).clip(max=1)]
     np.testing.assert_allclose(rates, LEARNING_RATE * factors)
     assert len(steps) > Constants.warmup_steps
+
+
+def test_stalled_net_that_does_not_memorize_continues_its_schedule():
+    rates = []
+    net = make_net(LRScheduler("CosineAnnealingLR", T_max=20), 20, rates)
+    model = LGDClassifier(net, patience=1, random_state=0).fit(X, y)
+    assert model.termination_condition_ == "patience"
+    assert model.best_epoch_ <= 10
+    assert np.count_nonzero(np.equal(rates, LEARNING_RATE)) == STEPS_PER_EPOCH
