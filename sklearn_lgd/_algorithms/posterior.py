@@ -134,7 +134,7 @@ def estimate_posterior(
     ratios = matrix.estimate_size_ratios(label_sizes)
     prior = prior.add_offsets(fit_class_offsets(prior, weights, ratios))
     if not is_labeled.all():
-        prior = _align_unlabeled_samples(prior, data, ratios * label_sizes)
+        prior = _align_unlabeled_samples(prior, data, label_sizes)
     likelihoods = matrix.get_likelihoods(prior)
     if abstains is not None:
         likelihoods[abstains] **= 1 - matrix.confidence
@@ -157,15 +157,16 @@ def estimate_posterior(
 
 
 def _align_unlabeled_samples(
-    prior: TopKLogits, data: TrainingData, class_sizes: np.ndarray
+    prior: TopKLogits, data: TrainingData, label_sizes: np.ndarray
 ) -> TopKLogits:
-    """Return ``prior`` with offsets that give the unlabeled samples the same class frequencies.
+    """Return ``prior`` with offsets that give the unlabeled samples the labels' frequencies.
 
-    Their logits come from another net than those that ``prior`` is calibrated on. The labeled
-    samples take part in the fit, so that a few unlabeled ones get almost no offset.
+    Their logits come from another net than those that ``prior`` is calibrated on. The true class
+    sizes are too imprecise for this where labels are few. The labeled samples take part in the fit,
+    so that a few unlabeled ones get almost no offset.
     """
     column_sizes = np.bincount(prior.given_labels, data.weights, data.class_count)
-    sizes = class_sizes * column_sizes.sum() / class_sizes.sum()
+    sizes = label_sizes * column_sizes.sum() / label_sizes.sum()
     ratios = np.divide(sizes, column_sizes, out=np.zeros_like(sizes), where=column_sizes > 0)
     aligned = prior.add_offsets(fit_class_offsets(prior, data.weights, ratios))
     aligned.logits[data.is_labeled] = prior.logits[data.is_labeled]
