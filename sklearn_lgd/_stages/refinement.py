@@ -48,8 +48,8 @@ class RefinementPlan:
         return estimate_posterior(logits, data, is_underfit=self.is_weighted, sharpness=sharpness)
 
     def repeat_epochs(self, fit: FitContext, weights: TrainedWeights, count: int) -> RefinementPlan:
-        """Return a plan for ``count`` more epochs from ``weights``: the last ones of a schedule."""
-        plan = replace(self, weights=weights, is_restart=False)
+        """Return a plan for ``count`` more epochs on soft targets: the last ones of a schedule."""
+        plan = replace(self, weights=weights, is_restart=False, is_weighted=False)
         if fit.net.has_schedule:
             return replace(plan, initial_epoch=min(self.last_epoch - count, len(weights.history)))
         return replace(plan, initial_epoch=0, last_epoch=count)
@@ -116,7 +116,8 @@ def run_self_training(
     """Refine again with the unlabeled samples, whose logits come from the refined ``weights``.
 
     The run repeats the end of the plan, in proportion to their share of the samples. Any more
-    training would only memorize the given labels.
+    training would only memorize the given labels. It has soft targets, since a weighted run would
+    ignore most unlabeled samples.
     """
     unlabeled, logits = np.flatnonzero(~fit.data.is_labeled), posterior.logits
     abstains = fit.predict_abstention(weights)
@@ -124,8 +125,10 @@ def run_self_training(
     logits = replace(logits, logits=logits.logits.copy(order="F"))
     logits.logits[unlabeled] = fit.predict_candidates(logits, unlabeled).logits
     epoch_count = math.ceil(plan.last_epoch * len(unlabeled) / len(logits))
-    plan = replace(plan.repeat_epochs(fit, weights, epoch_count), has_unlabeled=True)
-    return run_refinement(fit, plan, logits, abstains, rng)
+    repetition = replace(plan.repeat_epochs(fit, weights, epoch_count), has_unlabeled=True)
+    weights, refined = run_refinement(fit, repetition, logits, abstains, rng)
+    logits.logits[unlabeled] = refined.logits.logits[unlabeled]
+    return weights, estimate_posterior(logits, fit.data, is_underfit=plan.is_weighted)
 
 
 class PosteriorTargets:

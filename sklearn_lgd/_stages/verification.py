@@ -33,7 +33,7 @@ def run_verification(
         return weights, posterior
     # The run repeats the second half of a schedule.
     epoch_count = plan.last_epoch - plan.last_epoch // 2 * fit.net.has_schedule
-    plan = replace(plan.repeat_epochs(fit, weights, epoch_count), is_weighted=False)
+    plan = plan.repeat_epochs(fit, weights, epoch_count)
     abstains = fit.predict_abstention(weights) & ~data.is_verified
     # The targets stay fixed: an update would count the net's share of the correction twice.
     run = PosteriorTargets(fit, plan, replace(posterior, probabilities=targets), abstains, rng)
