@@ -10,30 +10,34 @@ ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.rst").read_text("utf-8")
 
 
-def read_table(name):
-    return pd.read_csv(ROOT / "docs" / "tables" / f"{name}.csv", dtype=str, index_col="Case")
+def read_row(table, *key):
+    """Return the row of a table whose first cells are ``key``."""
+    frame = pd.read_csv(ROOT / "docs" / "tables" / f"{table}.csv", dtype=str)
+    (row,) = frame[(frame.iloc[:, : len(key)] == key).all(axis=1)].to_dict("records")
+    return row
 
 
 def test_results_table_matches_the_benchmarks():
-    accuracy, review = read_table("real-noise"), read_table("review").drop("Mean")
-    columns = ["Early stopping", "cleanlab", "LGDClassifier", "Clean labels"]
-    expected = {}
-    for case, verified_accuracy in review["Verified labels"].items():
-        *methods, clean_accuracy = accuracy.loc[case.removesuffix("*"), columns]
-        expected[case] = [*methods, verified_accuracy, clean_accuracy]
-    rows = re.findall(r"^(\S+) +[a-z]+((?: +\d+\.\d){5})$", README, re.MULTILINE)
-    assert {case: cells.split() for case, cells in rows} == expected
+    review = read_row("review", "Mean")
+    rows = [
+        read_row("accuracy", "real", "tuning"),
+        read_row("accuracy", "real", "held-out"),
+        review | {"LGDClassifier": review["Verified labels"]},
+        read_row("deep", "cifar10n-cnn", "0"),
+        read_row("deep", "cifar10n-cnn-weak", "0"),
+    ]
+    expected = [(row["Early stopping"], row["cleanlab"], row["LGDClassifier"]) for row in rows]
+    assert re.findall(r" (\d+\.\d) +(\d+\.\d) +(\d+\.\d)$", README, re.MULTILINE) == expected
+    assert re.findall(r"(\d+) \S+ cases", README) == [row["Cases"] for row in rows[:2]]
 
 
 @pytest.mark.parametrize(
-    ("table", "case", "template"),
+    "template",
     [
-        ("votes-annotators", "Mean", "from {0[Test: Fit on y]} to {0[Test: Fit with votes]} on"),
-        ("votes-annotators", "Mean", "{0[Fit with votes]}% correct"),
-        ("votes-annotators", "Mean", "CROWDLAB's {0[CROWDLAB]}"),
-        ("deep", "cifar10n-cnn", "reaches {0[LGDClassifier]}, against cleanlab's {0[cleanlab]}"),
+        "from {0[Test: Fit on y]} to {0[Test: Fit with votes]} on",
+        "{0[Fit with votes]}% correct",
+        "CROWDLAB's {0[CROWDLAB]}",
     ],
 )
-def test_figure_in_the_text_matches_its_table(table, case, template):
-    row = dict(read_table(table).loc[case])
-    assert template.format(row) in " ".join(README.split())
+def test_figure_on_votes_matches_its_table(template):
+    assert template.format(read_row("votes-annotators", "Mean")) in " ".join(README.split())
