@@ -43,16 +43,16 @@ class SampleAxis:
 
 def create_sample_axis(X: Any, y: Any, sample_count: int) -> SampleAxis:
     """Return the axis that other arguments are aligned with. Raises if `y` reorders `X`."""
-    check_same_order(X, y)
-    return SampleAxis(sample_count, get_index(X), get_index(y))
+    indexes = get_index(X), get_index(y)
+    # pandas gives a RangeIndex to any converted array, so it does not identify the samples.
+    if not any(hasattr(index, "step") and index.name is None for index in indexes):
+        check_same_order(X, y)
+    return SampleAxis(sample_count, *indexes)
 
 
 def check_same_order(X: Any, y: Any) -> None:
     """Raise if `X` and `y` have one pandas index in different orders."""
-    indexes = get_index(X), get_index(y)
-    # pandas gives a RangeIndex to any converted array, so it does not identify the samples.
-    has_default_index = any(hasattr(index, "step") and index.name is None for index in indexes)
-    if _is_reordered(*indexes) and not has_default_index:
+    if _is_reordered(get_index(X), get_index(y)):
         raise ValueError(
             "X and y have the same index in different orders, but samples are matched by "
             "position. Pass y.loc[X.index]."

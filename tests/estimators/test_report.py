@@ -92,3 +92,11 @@ def test_model_without_detector_raises():
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
     with pytest.raises(TypeError, match="found LogisticRegression"):
         label_report(model, y)
+
+
+def test_audit_rejects_shuffled_labels_of_frame_with_default_index():
+    features, labels = pd.DataFrame(np.eye(2).repeat(20, axis=0)), pd.Series([0, 1]).repeat(20)
+    labels = labels.reset_index(drop=True)
+    fitted = LGDClassifier(MLPNet(max_epochs=3, lr=0.01), random_state=0).fit(features, labels)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        label_report(fitted, labels.sample(frac=1, random_state=0), X=features)
